@@ -1,0 +1,18 @@
+from __future__ import annotations
+
+from ..module_utils._entry import Params
+from ..module_utils._findings import errors, from_dicts
+from ..modules import gpu_plan_info
+from ..plugin_utils._cluster_action import ClusterAction
+from ..plugin_utils._console import say
+from ..plugin_utils._report import plan_text
+
+
+class ActionModule(ClusterAction):
+    module = gpu_plan_info
+
+    def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
+        plan = super().run(tmp, task_vars)
+        if "release" in plan and all(finding.node for finding in errors(from_dicts(plan["findings"]))):
+            say(plan_text(plan))
+        return plan

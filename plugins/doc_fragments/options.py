@@ -1,0 +1,141 @@
+"""Documentation for the options in `module_utils/_options.py`, and for shared attributes."""
+
+from __future__ import annotations
+
+
+class ModuleDocFragment:
+    DOCUMENTATION = r"""
+options: {}
+attributes:
+  check_mode:
+    description: Can run in check mode, and then says what it would change.
+    support: full
+  diff_mode:
+    description: Shows what it changes, or would change, in diff mode.
+    support: full
+"""
+
+    CLUSTER = r"""
+options:
+  kubeconfig:
+    description:
+      - Path of the kubeconfig, on the machine where the task runs.
+      - Defaults to E(K8S_AUTH_KUBECONFIG), E(KUBECONFIG), C(~/.kube/config) or the pod's service account, in that
+        order.
+    type: path
+  context:
+    description: The kubeconfig's context. Defaults to E(K8S_AUTH_CONTEXT), then to the current one.
+    type: str
+  host:
+    description: URL of the API server, in place of the kubeconfig's. Defaults to E(K8S_AUTH_HOST).
+    type: str
+  api_key:
+    description: Bearer token, in place of the kubeconfig's. Defaults to E(K8S_AUTH_API_KEY).
+    type: str
+  ca_cert:
+    description: Path of the API server's CA certificate. Defaults to E(K8S_AUTH_SSL_CA_CERT).
+    type: path
+  client_cert:
+    description: Path of a client certificate. Defaults to E(K8S_AUTH_CERT_FILE).
+    type: path
+  client_key:
+    description: Path of the client certificate's key. Defaults to E(K8S_AUTH_KEY_FILE).
+    type: path
+  validate_certs:
+    description: Whether to check the API server's certificate. Defaults to E(K8S_AUTH_VERIFY_SSL), then to the
+      kubeconfig.
+    type: bool
+requirements:
+  - The Python packages kubernetes, PyYAML and jmespath
+notes:
+  - On the controller, the work is done inside Ansible's own process, and long waits print their progress to stderr.
+    Delegated to another host or interpreter, or with C(become) or C(async), it is an ordinary module and prints none.
+"""
+
+    HOSTS = r"""
+options:
+  hosts:
+    description:
+      - Inventory hosts, to be matched to Node objects by name, address or short name, in that order.
+      - The lookup P(gpuops.bringup.play_hosts#lookup) makes this list for the roles.
+    type: list
+    elements: dict
+    suboptions:
+      name:
+        description: The inventory name.
+        type: str
+        required: true
+      node_name:
+        description: The Node's name. With it, no other match is tried.
+        type: str
+      address:
+        description: The address that Ansible connects to.
+        type: str
+      facts:
+        description: C(ansible_facts.nvidia) from M(gpuops.bringup.nvidia_driver_facts).
+        type: dict
+      active:
+        description: False for a host that belongs to the run, but has failed or is unreachable.
+        type: bool
+        default: true
+      settings:
+        description: Settings that must be the same on all hosts, because they are about the whole cluster.
+        type: dict
+        default: {}
+"""
+
+    CHART = r"""
+options:
+  chart:
+    description:
+      - The operator's chart. It can be a repository's URL followed by the chart's name, C(repository/chart) of a
+        repository that Helm knows, an C(oci://) reference, an archive (path or URL), or a folder.
+    type: str
+    default: https://helm.ngc.nvidia.com/nvidia/gpu-operator
+  version:
+    description:
+      - The chart's version. Without it, a first install takes v26.7.0 and an existing release keeps its own.
+      - An archive or a folder has one version, so this is ignored for them.
+    type: str
+  release_values:
+    description: Helm values. They win over O(values_files).
+    type: dict
+    default: {}
+  values_files:
+    description: Files of Helm values, of up to 1 MiB each. A later file wins.
+    type: list
+    elements: path
+    default: []
+  proxy:
+    description: The proxy for the chart's download and for the driver container.
+    type: dict
+    suboptions:
+      http:
+        description: URL of the proxy for HTTP. Defaults to O(proxy.https). A password in it is kept in a Secret.
+        type: str
+      https:
+        description: URL of the proxy for HTTPS. Defaults to O(proxy.http).
+        type: str
+      no_proxy:
+        description: Names and addresses to reach directly. The cluster's own are added.
+        type: list
+        elements: str
+        default: []
+      ca_file:
+        description: PEM file with the CA of a proxy that re-signs TLS.
+        type: path
+requirements:
+  - Helm 3 or 4
+"""
+
+    RELEASE = r"""
+options:
+  namespace:
+    description: The namespace for a first install. An existing release is found wherever it is.
+    type: str
+    default: gpu-operator
+  allow_disruption:
+    description: Allow a change that interrupts running pods, or that reaches nodes outside this run.
+    type: bool
+    default: false
+"""

@@ -1,0 +1,49 @@
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+name: play_hosts
+short_description: The play's hosts, as the cluster modules take them
+version_added: 0.1.0
+description:
+  - Lists the hosts that the role C(gpu_preflight) or C(gpu_verify) has seen in this play, failed ones included.
+author: gpuops.bringup maintainers
+options:
+  facts:
+    description: Add each active host's C(ansible_facts.nvidia). Turn it off unless they were gathered in this run.
+    type: bool
+    default: true
+"""
+
+EXAMPLES = r"""
+- name: Plan for the whole play
+  gpuops.bringup.gpu_plan_info:
+    hosts: "{{ query('gpuops.bringup.play_hosts') }}"
+  delegate_to: localhost
+  run_once: true
+"""
+
+RETURN = r"""
+_list:
+  description: Entries for the option C(hosts).
+  type: list
+  elements: dict
+"""
+
+from typing import Any
+
+from ansible.plugins.lookup import LookupBase
+
+
+class LookupModule(LookupBase):
+    def run(self, terms: list[str], variables: Any = None, **options: Any) -> list[dict[str, Any]]:
+        self.set_options(direct=options)
+        batch, entries = set(variables["ansible_play_batch"]), []
+        for name in variables["ansible_play_hosts_all"]:
+            known = variables["hostvars"][name]
+            identity = known.get("__gpu_host")
+            if identity:
+                facts = known["ansible_facts"].get("nvidia") if name in batch and self.get_option("facts") else None
+                entries.append({**identity, "name": name, "active": name in batch, "facts": facts})
+        return entries

@@ -1,0 +1,104 @@
+"""Find out which cluster is meant, once, so that the API client and Helm can never disagree."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, Mapping
+
+import yaml
+from kubernetes import client, config
+
+from .._findings import Finding, StopError
+
+_OVERRIDES = {
+    "host": "host",
+    "ca_cert": "ssl_ca_cert",
+    "client_cert": "cert_file",
+    "client_key": "key_file",
+    "validate_certs": "verify_ssl",
+}
+
+
+def load(params: Mapping[str, Any]) -> client.Configuration:
+    settings = client.Configuration()
+    named = params["kubeconfig"] or os.environ.get("KUBECONFIG")
+    paths = [Path(name).expanduser() for name in (named or "~/.kube/config").split(os.pathsep) if name]
+    existing = [path for path in paths if os.path.exists(path)]
+    if params["host"] and not params["kubeconfig"] and (params["api_key"] or params["client_cert"]):
+        pass  # These say it all. A stray kubeconfig must not lend its credentials to another server.
+    elif existing:
+        _load_files(settings, existing, params["context"])
+    elif not named and "KUBERNETES_SERVICE_HOST" in os.environ:
+        _load_service_account(settings)
+    else:
+        fix = "set gpu_kubeconfig (the module option kubeconfig) or KUBECONFIG to the cluster's kubeconfig"
+        raise StopError(Finding("kubeconfig-missing", f"there is no kubeconfig at {', '.join(map(str, paths))}", fix))
+    for option, attribute in _OVERRIDES.items():
+        if params[option] is not None:
+            setattr(settings, attribute, params[option])
+    if params["api_key"]:
+        settings.refresh_api_key_hook = None
+        settings.api_key = dict.fromkeys(("authorization", "BearerToken"), f"Bearer {params['api_key']}")
+    return settings
+
+
+def headers(settings: client.Configuration) -> dict[str, str]:
+    """Asked for each request, since this is what renews an expired token."""
+    value = settings.auth_settings().get("BearerToken", {}).get("value")
+    return {"Authorization": value} if value else {}
+
+
+def as_kubeconfig(settings: client.Configuration) -> dict[str, Any]:
+    scheme, _, token = headers(settings).get("Authorization", "").partition(" ")
+    cluster = {
+        "server": settings.host,
+        "certificate-authority": settings.verify_ssl and settings.ssl_ca_cert and os.path.abspath(settings.ssl_ca_cert),
+        "insecure-skip-tls-verify": not settings.verify_ssl,
+        "tls-server-name": settings.tls_server_name,
+        "proxy-url": settings.proxy not in _environment_proxies() and settings.proxy,
+    }
+    user = {
+        "token": scheme.lower() == "bearer" and token,
+        "client-certificate": settings.cert_file and os.path.abspath(settings.cert_file),
+        "client-key": settings.key_file and os.path.abspath(settings.key_file),
+    }
+    return {
+        "current-context": "run",
+        "contexts": [{"name": "run", "context": {"cluster": "run", "user": "run"}}],
+        "clusters": [{"name": "run", "cluster": {key: value for key, value in cluster.items() if value}}],
+        "users": [{"name": "run", "user": {key: value for key, value in user.items() if value}}],
+    }
+
+
+def _environment_proxies() -> list[str]:
+    """Helm reads these itself, together with their exceptions."""
+    return [value for name, value in os.environ.items() if name.lower().endswith("_proxy")]
+
+
+def _load_files(settings: client.Configuration, paths: list[Path], context: str | None) -> None:
+    names = os.pathsep.join(map(str, paths))
+    try:
+        # Of several files, kubectl takes the first one's current context, and the Python client the last one's.
+        contexts = (yaml.safe_load(path.read_bytes()).get("current-context") for path in paths)
+        context = context or next(filter(None, contexts), None)
+        config.load_kube_config(names, context, settings, persist_config=False)
+    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a token.
+        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        raise _unusable(names, f"line {line}: {error.problem}") from error
+    except (AttributeError, KeyError, TypeError) as error:
+        raise _unusable(names, "it does not have the shape of a kubeconfig") from error
+    except (config.ConfigException, OSError, ValueError, yaml.YAMLError) as error:
+        raise _unusable(names, str(error)) from error
+
+
+def _load_service_account(settings: client.Configuration) -> None:
+    try:
+        config.load_incluster_config(settings)
+    except config.ConfigException as error:
+        raise _unusable("this pod's service account", str(error)) from error
+
+
+def _unusable(source: str, reason: str) -> StopError:
+    fix = "check it, and gpu_context, with `kubectl config get-contexts`"
+    return StopError(Finding("kubeconfig-invalid", f"cannot use {source}", fix, [reason]))

@@ -1,0 +1,97 @@
+"""Match the hosts of a play to Node objects."""
+
+from __future__ import annotations
+
+import ipaddress
+from dataclasses import dataclass
+from typing import Any, Mapping, Sequence
+
+from .._findings import Finding, StopError, listed
+from .._host.model import HostFacts
+from .nodes import not_found
+from .objects import Obj, name_of, search
+
+
+@dataclass(frozen=True)
+class Host:
+    """A host is not `active` once it has failed or proved unreachable."""
+
+    name: str
+    node_name: str | None = None
+    address: str | None = None
+    facts: HostFacts | None = None
+    active: bool = True
+
+
+@dataclass(frozen=True)
+class Matches:
+    """`names` has every host: its Node's name, or its own if it has no Node. `usable` is keyed by Node."""
+
+    names: dict[str, str]
+    usable: dict[str, Host]
+    findings: list[Finding]
+
+
+def read_hosts(entries: Sequence[Mapping[str, Any]]) -> list[Host]:
+    for setting in {name for entry in entries for name in entry["settings"]}:
+        groups: dict[str, list[str]] = {}
+        for entry in entries:
+            groups.setdefault(str(entry["settings"].get(setting)), []).append(entry["name"])
+        if len(groups) > 1:
+            summary = f"the hosts of this play differ in {setting}, but one play serves one cluster"
+            fix = "give them one value, or import the playbook once for each cluster with its own gpu_hosts"
+            seen = [f"one value on {listed(names)}" for names in groups.values()]
+            raise StopError(Finding("settings-differ", summary, fix, seen))
+    return [
+        Host(
+            entry["name"],
+            entry["node_name"],
+            entry["address"],
+            entry["facts"] and HostFacts.from_dict(entry["facts"]),
+            entry["active"],
+        )
+        for entry in entries
+    ]
+
+
+def match(hosts: Sequence[Host], nodes: Sequence[Obj]) -> Matches:
+    index: dict[tuple[str, str], set[str]] = {}
+    for node in nodes:
+        name = name_of(node)
+        addresses = [("address", address.lower()) for address in search("status.addresses[].address", node) or ()]
+        for key in (("name", name), ("short", _short(name)), *addresses):
+            index.setdefault(key, set()).add(name)
+    names, findings = {}, []
+    claims: dict[str, list[Host]] = {}
+    for host in hosts:
+        found = next(filter(None, map(index.get, _keys(host))), set())
+        names[host.name] = min(found) if len(found) == 1 else host.name
+        if len(found) == 1:
+            claims.setdefault(names[host.name], []).append(host)
+        elif host.active:
+            findings.append(_ambiguous(host.name, f"it fits {listed(found)}") if found else not_found(host.name))
+    for name, rivals in claims.items():
+        if len(rivals) > 1:
+            findings.append(_ambiguous(name, f"the hosts {listed(host.name for host in rivals)} all fit this Node"))
+    usable = {name: rivals[0] for name, rivals in claims.items() if len(rivals) == 1 and rivals[0].active}
+    return Matches(names, usable, findings)
+
+
+def _keys(host: Host) -> list[tuple[str, str]]:
+    """In order of trust. A short name matches a long one, but two long ones must be equal."""
+    if host.node_name:
+        return [("name", host.node_name)]
+    own = [name.lower() for name in (host.name, host.address) if name]
+    exact = [(kind, name) for kind in ("name", "address") for name in own]
+    return exact + [("short", name) for name in own] + [("name", _short(name)) for name in own]
+
+
+def _short(name: str) -> str:
+    try:
+        return str(ipaddress.ip_address(name))
+    except ValueError:
+        return name.partition(".")[0]
+
+
+def _ambiguous(name: str, reason: str) -> Finding:
+    return Finding("node-ambiguous", "host and Node cannot be paired", "set gpu_node_name on the host", [reason], name)

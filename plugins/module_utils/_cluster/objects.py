@@ -1,0 +1,70 @@
+"""Questions about any Kubernetes object."""
+
+from __future__ import annotations
+
+from typing import Any, Dict, Mapping
+
+import jmespath
+
+Obj = Dict[str, Any]
+
+OURS = {"app.kubernetes.io/managed-by": "gpuops.bringup"}
+
+
+def search(expression: str, data: Any) -> Any:
+    return jmespath.search(expression, data)
+
+
+def name_of(item: Obj) -> str:
+    return str(item["metadata"].get("name", ""))
+
+
+def namespace_of(item: Obj) -> str:
+    return str(item["metadata"].get("namespace", ""))
+
+
+def full_name(item: Obj) -> str:
+    return f"{namespace_of(item)}/{name_of(item)}"
+
+
+def labels_of(item: Obj) -> dict[str, str]:
+    return item["metadata"].get("labels") or {}
+
+
+def annotations_of(item: Obj) -> dict[str, str]:
+    return item["metadata"].get("annotations") or {}
+
+
+def owner_of(item: Obj) -> Obj:
+    """The first owner reference, or an empty one."""
+    return next(iter(item["metadata"].get("ownerReferences") or ()), {})
+
+
+def condition(item: Obj, kind: str) -> Obj:
+    return next((entry for entry in item.get("status", {}).get("conditions") or () if entry["type"] == kind), {})
+
+
+def is_ready(item: Obj) -> bool:
+    return condition(item, "Ready").get("status") == "True"
+
+
+def pod_spec(workload: Obj) -> Obj:
+    spec: Obj = workload["spec"]["template"]["spec"]
+    return spec
+
+
+def programs_of(workload: Obj) -> list[str]:
+    """The name of each container's image, without its registry, folder and tag."""
+    images = (container["image"] for container in pod_spec(workload)["containers"])
+    return [image.partition("@")[0].rpartition("/")[2].partition(":")[0] for image in images]
+
+
+def selects(selector: Obj | None, labels: Mapping[str, str]) -> bool:
+    """A label selector: an empty one takes everything, and a missing one nothing."""
+    if selector is None:
+        return False
+    for rule in selector.get("matchExpressions") or ():
+        holds = labels.get(rule["key"]) in rule["values"] if rule["operator"].endswith("In") else rule["key"] in labels
+        if holds == ("Not" in rule["operator"]):
+            return False
+    return bool((selector.get("matchLabels") or {}).items() <= labels.items())

@@ -1,0 +1,50 @@
+"""The kinds of object that we read and write, and how to ask for some of them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from urllib.parse import quote
+
+
+@dataclass(frozen=True)
+class Resource:
+    kind: str
+    api_version: str
+    plural: str
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        parts = ["apis" if self.group else "api", self.api_version]
+        parts += ["namespaces", quote(namespace, safe="")] if namespace else []
+        return "/" + "/".join([*parts, self.plural, quote(name, safe="")]).rstrip("/")
+
+
+@dataclass(frozen=True)
+class Query:
+    resource: Resource
+    namespace: str = ""
+    labels: str = ""
+    fields: str = ""
+
+    @property
+    def selectors(self) -> dict[str, str]:
+        return {name: text for name, text in (("labelSelector", self.labels), ("fieldSelector", self.fields)) if text}
+
+
+CONFIG_MAPS = Resource("ConfigMap", "v1", "configmaps")
+EVENTS = Resource("Event", "v1", "events")
+NAMESPACES = Resource("Namespace", "v1", "namespaces")
+NODES = Resource("Node", "v1", "nodes")
+PODS = Resource("Pod", "v1", "pods")
+SECRETS = Resource("Secret", "v1", "secrets")
+SERVICES = Resource("Service", "v1", "services")
+DAEMON_SETS = Resource("DaemonSet", "apps/v1", "daemonsets")
+RUNTIME_CLASSES = Resource("RuntimeClass", "node.k8s.io/v1", "runtimeclasses")
+ACCESS_REVIEWS = Resource("SelfSubjectAccessReview", "authorization.k8s.io/v1", "selfsubjectaccessreviews")
+POLICIES = Resource("ClusterPolicy", "nvidia.com/v1", "clusterpolicies")
+PROMETHEUSES = Resource("Prometheus", "monitoring.coreos.com/v1", "prometheuses")
+SERVICE_MONITORS = Resource("ServiceMonitor", "monitoring.coreos.com/v1", "servicemonitors")
+POD_MONITORS = Resource("PodMonitor", "monitoring.coreos.com/v1", "podmonitors")

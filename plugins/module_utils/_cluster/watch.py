@@ -1,0 +1,89 @@
+"""A live copy of some objects: list, then watch."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import time
+from http import HTTPStatus
+from typing import Iterator, Sequence
+
+from .api import Api, ApiError, each
+from .objects import Obj
+from .resources import Query
+
+_TICK_SECONDS = 1.0
+_FATAL = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+
+
+class Watch:
+    """Use as a context manager, and iterate over `changes`."""
+
+    def __init__(self, api: Api, queries: Sequence[Query]) -> None:
+        self._api, self._queries = api, queries
+        self._objects: dict[Query, dict[str, Obj]] = {}
+        self._news: queue.SimpleQueue[ApiError | None] = queue.SimpleQueue()
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Watch:
+        for query, version in zip(self._queries, each(self._list, self._queries)):
+            if version:
+                threading.Thread(target=self._follow, args=(query, version), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed.set()
+
+    def current(self) -> dict[str, list[Obj]]:
+        """The objects of each kind."""
+        found: dict[str, list[Obj]] = {}
+        for query in self._queries:
+            found.setdefault(query.resource.kind, []).extend(self._objects[query].copy().values())
+        return found
+
+    def changes(self, seconds: float) -> Iterator[dict[str, list[Obj]]]:
+        """Yield at once, then after each burst of changes and at least once a second, until time is up."""
+        deadline = time.monotonic() + seconds
+        while True:
+            yield self.current()
+            left = deadline - time.monotonic()
+            if left <= 0:
+                return
+            try:
+                news = [self._news.get(timeout=min(left, _TICK_SECONDS))]
+            except queue.Empty:
+                continue
+            news += [self._news.get() for _ in range(self._news.qsize())]
+            for error in filter(None, news):
+                raise error
+
+    def _list(self, query: Query) -> str:
+        pages = list(self._api.pages(query))
+        self._objects[query] = {item["metadata"]["uid"]: item for page in pages for item in page["items"]}
+        return str(pages[0]["metadata"]["resourceVersion"]) if pages else ""
+
+    def _follow(self, query: Query, version: str) -> None:
+        while not self._closed.is_set():
+            try:
+                version = self._stream(query, version or self._list(query))
+            except ApiError as error:
+                if error.status in _FATAL:
+                    self._news.put(error)
+                    return
+                version = ""
+            if not version:
+                self._closed.wait(_TICK_SECONDS)  # Do not hammer a server that is in trouble.
+
+    def _stream(self, query: Query, version: str) -> str:
+        """Return the version to go on from, or nothing if the objects must be listed again."""
+        for event in self._api.watch(query, version):
+            if event["type"] == "ERROR" or self._closed.is_set():
+                return ""
+            metadata = event["object"]["metadata"]
+            version = metadata["resourceVersion"]
+            if event["type"] == "DELETED":
+                self._objects[query].pop(metadata["uid"], None)
+            elif event["type"] != "BOOKMARK":
+                self._objects[query][metadata["uid"]] = event["object"]
+            self._news.put(None)
+        return version

@@ -1,0 +1,46 @@
+"""Other people's pods: which run where, and how many GPUs they hold."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Collection, Iterator
+
+from .api import Api, each
+from .nodes import is_gpu_resource, quantity
+from .objects import Obj
+from .resources import PODS, Query
+
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_FEW_NODES = 16
+
+
+def pods_on(api: Api, nodes: Collection[str]) -> Iterator[Obj]:
+    """A few nodes are asked about one by one. For more, one paged list is cheaper."""
+    if len(nodes) <= _FEW_NODES:
+        queries = [Query(PODS, fields=f"{_UNFINISHED},spec.nodeName={node}") for node in nodes]
+        yield from (pod for pods in each(api.list, queries) for pod in pods)
+        return
+    wanted = set(nodes)
+    for page in api.pages(Query(PODS, fields=_UNFINISHED)):
+        yield from (pod for pod in page["items"] if pod["spec"].get("nodeName") in wanted)
+
+
+def gpu_pods_on(api: Api, nodes: Collection[str]) -> list[Obj]:
+    return [pod for pod in pods_on(api, nodes) if gpus_held(pod)]
+
+
+def gpus_held(pod: Obj) -> Counter[str]:
+    """As the scheduler counts: containers and sidecars add up, and an init container runs alone."""
+    held: Counter[str] = Counter()
+    peak: Counter[str] = Counter()
+    for container in pod["spec"].get("initContainers") or ():
+        if container.get("restartPolicy") == "Always":
+            held += _limits(container)
+        else:
+            peak |= held + _limits(container)
+    return sum(map(_limits, pod["spec"]["containers"]), held) | peak
+
+
+def _limits(container: Obj) -> Counter[str]:
+    limits = container.get("resources", {}).get("limits") or {}
+    return Counter({name: quantity(amount) for name, amount in limits.items() if is_gpu_resource(name)})

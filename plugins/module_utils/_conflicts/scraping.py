@@ -1,0 +1,82 @@
+"""Would a Prometheus that scrapes an old exporter also scrape the operator's?"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Mapping
+
+from .._cluster.api import Api, each
+from .._cluster.objects import Obj, full_name, labels_of, name_of, namespace_of, search, selects
+from .._cluster.resources import NAMESPACES, POD_MONITORS, PROMETHEUSES, SERVICE_MONITORS, SERVICES, Query
+from .._findings import Finding
+from .._values.tree import Values, get
+from .find import Exporter
+
+
+@dataclass(frozen=True)
+class Monitoring:
+    prometheuses: list[Obj]
+    service_monitors: list[Obj]
+    pod_monitors: list[Obj]
+    namespaces: list[Obj]
+    services: list[Obj]
+
+
+def observe(api: Api, namespace: str) -> Monitoring:
+    """`namespace` is the old exporter's."""
+    prometheuses = api.list(Query(PROMETHEUSES))
+    queries = [Query(SERVICE_MONITORS), Query(POD_MONITORS), Query(NAMESPACES), Query(SERVICES, namespace)]
+    return Monitoring(prometheuses, *(each(api.list, queries) if prometheuses else [[] for _ in queries]))
+
+
+def gap(monitoring: Monitoring, exporter: Exporter, values: Values, namespace: str) -> Finding | None:
+    """`values` and `namespace` are the operator's."""
+    pod_labels = labels_of(exporter.daemonset["spec"]["template"])
+    services = [
+        item
+        for item in monitoring.services
+        if selects(search("spec.selector && {matchLabels: spec.selector}", item), pod_labels)
+    ]
+    home = namespace_of(exporter.daemonset)
+    old = [
+        ("service", item)
+        for item in monitoring.service_monitors
+        if any(_targets(item, home, labels_of(service)) for service in services)
+    ]
+    old += [("pod", item) for item in monitoring.pod_monitors if _targets(item, home, pod_labels)]
+    wanted = get(values, "dcgmExporter.serviceMonitor", {})
+    labels = {"app": "nvidia-dcgm-exporter", **(wanted.get("additionalLabels") or {})}
+    new = {"metadata": {"namespace": namespace, "labels": labels}}
+    for prometheus in monitoring.prometheuses:
+        scraped = next((item for kind, item in old if _reads(monitoring, prometheus, kind, item)), None)
+        if scraped and not (wanted.get("enabled") and _reads(monitoring, prometheus, "service", new)):
+            needed = {
+                "enabled": True,
+                "additionalLabels": search("spec.serviceMonitorSelector.matchLabels", prometheus) or {},
+            }
+            return Finding(
+                "servicemonitor-not-selected",
+                f"Prometheus {full_name(prometheus)} scrapes the exporter in {exporter.title}, and would not "
+                "scrape the operator's",
+                f"set dcgmExporter.serviceMonitor: {json.dumps(needed)}, and let its "
+                f"serviceMonitorNamespaceSelector take {namespace}",
+                [f"it selects the monitor {full_name(scraped)}"],
+            )
+    return None
+
+
+def _targets(monitor: Obj, namespace: str, labels: Mapping[str, str]) -> bool:
+    where = monitor["spec"].get("namespaceSelector") or {}
+    in_reach = where.get("any") or namespace in (where.get("matchNames") or [namespace_of(monitor)])
+    return bool(in_reach) and selects(monitor["spec"].get("selector"), labels)
+
+
+def _reads(monitoring: Monitoring, prometheus: Obj, kind: str, monitor: Obj) -> bool:
+    namespace, where = namespace_of(monitor), prometheus["spec"].get(f"{kind}MonitorNamespaceSelector")
+    labels = next(
+        (labels_of(item) for item in monitoring.namespaces if name_of(item) == namespace),
+        {"kubernetes.io/metadata.name": namespace},
+    )
+    in_reach = namespace == namespace_of(prometheus) if where is None else selects(where, labels)
+    return in_reach and selects(prometheus["spec"].get(f"{kind}MonitorSelector"), labels_of(monitor))

@@ -1,0 +1,230 @@
+"""Follow a node's chain, from the operator's pod to allocatable GPUs, as far as its first broken link."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterator
+
+from .._cluster import nodes
+from .._cluster.objects import (
+    Obj,
+    annotations_of,
+    condition,
+    is_ready,
+    labels_of,
+    name_of,
+    owner_of,
+    pod_spec,
+    programs_of,
+    search,
+)
+from .._findings import Finding
+from .._release.operands import CHAIN, DRIVER, PLUGIN, TOOLKIT, Operand
+from . import pods
+from .snapshot import Snapshot, Standing
+
+NO_GPU_NODES = Finding(
+    "no-gpu-nodes",
+    "no node is known to have a GPU",
+    "check that `lspci -d 10de:` shows one on the hosts, and that NFD runs on them",
+)
+# A runtime restart can make a node NotReady for a moment, and the operator retries its own errors.
+_PATIENCE = 120
+_REFUSED_SECONDS = 10
+
+
+def candidates(snapshot: Snapshot) -> list[str]:
+    """The nodes that have a GPU, and those of which NFD is about to tell. Before NFD has a pod, that is all of them."""
+    nfd_started = any(nodes.has_gpu(node) is not None for node in snapshot.nodes.values())
+    return [
+        name
+        for name, node in snapshot.nodes.items()
+        if labels_of(node).get(f"{nodes.DEPLOY}operands") != "false"
+        and (nodes.has_gpu(node) or (nodes.has_gpu(node) is None and (not nfd_started or nfd_at_work(snapshot, name))))
+    ]
+
+
+def nfd_at_work(snapshot: Snapshot, name: str) -> bool:
+    workers = [_pod_of(snapshot, item, name) for item in snapshot.daemonsets if is_nfd(item)]
+    return is_ready(snapshot.nodes[name]) and any(pod and not pods.trouble(snapshot, pod) for pod in workers)
+
+
+def is_nfd(daemonset: Obj) -> bool:
+    commands = search("containers[].command[]", pod_spec(daemonset))
+    return "nfd-worker" in commands or (not commands and "node-feature-discovery" in programs_of(daemonset))
+
+
+def standing(snapshot: Snapshot, name: str) -> Standing:
+    node = snapshot.nodes.get(name)
+    if node is None:
+        return Standing("the Node to exist", cause=nodes.not_found(name))
+    first = next(filter(None, _links(snapshot, node)), Standing())
+    if first.waiting and not first.cause:  # An image that is refused need not wait for its turn.
+        pulls = (
+            pods.pull_failure(snapshot, pod, status)
+            for pod in _current_pods(snapshot, name)
+            for status in pods.statuses(pod)
+        )
+        return next((pull for pull in pulls if pull and not pull.patience), first)
+    return first
+
+
+def driver_version(snapshot: Snapshot, name: str) -> str | None:
+    """From the tag of a driver pod that is ready, or else from GPU feature discovery."""
+    for pod in snapshot.pods_on(name):
+        image = search("spec.containers[?name=='nvidia-driver-ctr'].image | [0]", pod) if is_ready(pod) else None
+        version = (image or "").rpartition(":")[2].partition("-")[0]
+        if "." in version:
+            return str(version)
+    return (
+        labels_of(snapshot.nodes[name]).get("nvidia.com/cuda.driver-version.full") if name in snapshot.nodes else None
+    )
+
+
+def _links(snapshot: Snapshot, node: Obj) -> Iterator[Standing | None]:
+    down = nodes.not_ready(node)
+    yield Standing("the node to be Ready", cause=down, patience=_PATIENCE) if down else None
+    for pod in snapshot.services:
+        starting = pod["status"].get("phase") != "Running"
+        yield pods.trouble(snapshot, pod) or (Standing("the operator's own pods to start") if starting else None)
+    yield _labelled(snapshot, node)
+    spec = snapshot.policy.get("spec", {})
+    for operand in CHAIN:
+        yield _operand(snapshot, node, operand) if operand.enabled(spec) else None
+        if operand is PLUGIN and not nodes.allocatable(node):
+            yield Standing("the kubelet to advertise the GPUs")
+
+
+def _labelled(snapshot: Snapshot, node: Obj) -> Standing | None:
+    labels = labels_of(node)
+    if labels.get(f"{nodes.GPU}.present") == "true":
+        return None
+    if nodes.has_gpu(node) is False:
+        fix = "check `lspci -d 10de:` on the host, and that NFD's pci source is on"
+        cause = Finding(
+            "gpu-not-labelled",
+            "NFD sees no NVIDIA device on the node",
+            fix,
+            [f"node {name_of(node)} has no pci-10de label"],
+        )
+        return Standing("NFD to find a GPU", cause=cause, patience=_PATIENCE)
+    if any(key.startswith(nodes.NFD) for key in labels):
+        return _operator(snapshot, "to label the node")
+    workers = (
+        _daemonset(snapshot, node, item, "NFD", "node-feature-discovery.worker.tolerations")
+        for item in snapshot.daemonsets
+        if is_nfd(item)
+    )
+    return next(filter(None, workers), Standing("NFD to label the node"))
+
+
+def _operator(snapshot: Snapshot, task: str) -> Standing:
+    error = condition(snapshot.policy, "Error") if snapshot.policy else {}
+    seen = [f"ClusterPolicy {name_of(snapshot.policy)}: {error['message']}"] if error.get("message") else []
+    cause = Finding(
+        "operator-reconcile-failed", "the operator cannot carry out its ClusterPolicy", "clear the cause quoted", seen
+    )
+    return Standing(
+        f"the operator {task}", seen, cause if error.get("reason") == "ReconcileFailed" else None, _PATIENCE
+    )
+
+
+def _operand(snapshot: Snapshot, node: Obj, operand: Operand) -> Standing | None:
+    labels = labels_of(node)
+    state = labels.get(operand.label)
+    if state is None:
+        return _operator(snapshot, "to label the node")
+    if state.startswith("paused"):
+        return Standing(f"the {operand.title}, which is {state}")
+    if state != "true":  # The user turned it off here, or the host has its own driver.
+        return None
+    fitting = [
+        item
+        for item in snapshot.daemonsets
+        if operand.runs(item) and pod_spec(item)["nodeSelector"].items() <= labels.items()
+    ]
+    if not fitting:
+        return _operator(snapshot, f"to deploy the {operand.title}")
+    return next(
+        filter(
+            None,
+            (_daemonset(snapshot, node, item, f"the {operand.title}", "daemonsets.tolerations") for item in fitting),
+        ),
+        None,
+    )
+
+
+def _daemonset(snapshot: Snapshot, node: Obj, daemonset: Obj, title: str, setting: str) -> Standing | None:
+    if _is_stale(snapshot, daemonset):
+        return _operator(snapshot, f"to update {title}")
+    pod = _pod_of(snapshot, daemonset, name_of(node))
+    if pod is None:
+        taints = nodes.untolerated(node, pod_spec(daemonset).get("tolerations"))
+        if taints:
+            return Standing(f"a pod of {title}", cause=nodes.taint_not_tolerated(node, taints, title, setting))
+        return _no_pod(snapshot, daemonset, title)
+    if _is_outdated(daemonset, pod) and (
+        not DRIVER.runs(daemonset) or search("spec.driver.upgradePolicy.autoUpgrade", snapshot.policy)
+    ):
+        return Standing(f"{title} to be replaced")
+    if is_ready(pod):
+        return None
+    toolkit_here = TOOLKIT.enabled(snapshot.policy.get("spec", {})) and labels_of(node).get(TOOLKIT.label) == "true"
+    found = pods.trouble(snapshot, pod, handler_on_its_way=toolkit_here)
+    if found and found.cause and found.cause.code.startswith("runtime-not-"):
+        # The toolkit's pod counts as ready before it has finished, and all pods behind it share its fault.
+        stopped = [
+            item
+            for item in _current_pods(snapshot, name_of(node))
+            if item["spec"].get("runtimeClassName") and not is_ready(item)
+        ]
+        return replace(found, patience=max(found.patience, _PATIENCE if toolkit_here else 0), pods=stopped)
+    return found or Standing(f"{title} ({pods.stage(pod)})", [f"pod {name_of(pod)}"])
+
+
+def _no_pod(snapshot: Snapshot, daemonset: Obj, title: str) -> Standing:
+    refusals = [event["message"] for event in snapshot.events_of(daemonset) if event["reason"] == "FailedCreate"]
+    status = daemonset.get("status", {})
+    if refusals and status.get("currentNumberScheduled") == 0:
+        seen = [f"DaemonSet {name_of(daemonset)}: {refusals[0]}"]
+        cause = Finding(
+            "pod-refused",
+            f"the API server refuses the pods of {title}",
+            "allow privileged pods in the operator's namespace",
+            seen,
+        )
+        return Standing(f"a pod of {title}", seen, cause, _REFUSED_SECONDS if "violates" in refusals[0] else _PATIENCE)
+    return Standing(f"a pod of {title}")
+
+
+def _pod_of(snapshot: Snapshot, daemonset: Obj, node: str) -> Obj | None:
+    return next(
+        (pod for pod in snapshot.pods_on(node) if owner_of(pod).get("uid") == daemonset["metadata"]["uid"]), None
+    )
+
+
+def _current_pods(snapshot: Snapshot, node: str) -> list[Obj]:
+    """The node's operand pods, less those that are about to be replaced."""
+    operands = [
+        item
+        for item in snapshot.daemonsets
+        if any(operand.runs(item) for operand in CHAIN) and not _is_stale(snapshot, item)
+    ]
+    found = ((item, _pod_of(snapshot, item, node)) for item in operands)
+    return [pod for item, pod in found if pod and not _is_outdated(item, pod)]
+
+
+def _is_stale(snapshot: Snapshot, daemonset: Obj) -> bool:
+    generation = daemonset["metadata"].get("generation", 0)
+    return bool(
+        snapshot.stale.get(name_of(daemonset)) == generation
+        or daemonset.get("status", {}).get("observedGeneration", 0) < generation
+    )
+
+
+def _is_outdated(daemonset: Obj, pod: Obj) -> bool:
+    """After a change is undone, a pod of an earlier generation can be current. The counts tell."""
+    generation = annotations_of(daemonset).get("deprecated.daemonset.template.generation")
+    status = daemonset.get("status", {})
+    rolling = status.get("updatedNumberScheduled", 0) < status.get("desiredNumberScheduled", 0)
+    return bool(rolling and generation and labels_of(pod).get("pod-template-generation") != generation)

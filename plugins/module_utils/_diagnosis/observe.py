@@ -1,0 +1,42 @@
+"""Fill a snapshot from a live cluster."""
+
+from __future__ import annotations
+
+from .._cluster.api import Api, ApiError
+from .._cluster.objects import Obj
+from .._cluster.resources import DAEMON_SETS, EVENTS, NODES, PODS, POLICIES, Query
+from .snapshot import LogReader
+
+
+def queries(namespace: str) -> list[Query]:
+    """What the rules read about an operator in this namespace."""
+    return [
+        Query(NODES),
+        Query(POLICIES),
+        Query(DAEMON_SETS, namespace),
+        Query(PODS, namespace),
+        *event_queries(namespace),
+    ]
+
+
+def event_queries(namespace: str) -> list[Query]:
+    return [Query(EVENTS, namespace, fields="type=Warning")]
+
+
+def log_reader(api: Api) -> LogReader:
+    """Logs are read when a rule asks, once for each run of a container. One that cannot be read is empty."""
+    known: dict[tuple[str, str, int], str] = {}
+
+    def read(pod: Obj, status: Obj) -> str:
+        key = (pod["metadata"]["uid"], status["name"], status.get("restartCount", 0))
+        if key not in known:
+            try:
+                text = api.log(pod, status["name"])
+            except ApiError:
+                text = ""
+            if text.startswith("unable to retrieve container logs"):  # The kubelet is between two runs.
+                return ""
+            known[key] = text
+        return known[key]
+
+    return read

@@ -1,0 +1,48 @@
+"""What every module does around its one call, whether Ansible runs it or its action plugin does."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import dataclass
+from typing import Any, Callable, Dict
+
+from ansible.module_utils.basic import AnsibleModule
+
+from ._findings import Finding, StopError, result
+from ._redact import redact
+
+Params = Dict[str, Any]
+_PACKAGES = {"yaml": "PyYAML"}
+
+
+@dataclass(frozen=True)
+class Call:
+    params: Params
+    check_mode: bool = False
+    progress: Callable[[str], None] = lambda _line: None
+
+
+def attempt(run: Callable[[Call], Params], call: Call) -> Params:
+    """`run` imports the code that needs third-party packages, so that a missing one is caught here."""
+    try:
+        return run(call)
+    except StopError as error:
+        return result(error.findings)
+    except ModuleNotFoundError as error:
+        package = (error.name or "").partition(".")[0]
+        package = _PACKAGES.get(package, package)
+        missing = Finding(
+            "python-package-missing",
+            f"the Python package {package} is not installed for {sys.executable}",
+            f"{sys.executable} -m pip install {package}   (the collection's requirements.txt lists them all)",
+        )
+        return result([missing])
+
+
+def run_module(arguments: Params, run: Callable[[Call], Params]) -> None:
+    module = AnsibleModule(arguments, supports_check_mode=True)
+    outcome = attempt(run, Call(module.params, module.check_mode))
+    outcome["invocation"] = {"module_args": redact(module.params)}
+    if outcome.pop("failed", False):
+        module.fail_json(**outcome)
+    module.exit_json(**outcome)

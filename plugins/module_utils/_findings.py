@@ -1,0 +1,84 @@
+"""The one shape in which anything is reported, and the one error type."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Iterable, Mapping, Sequence
+
+from ._redact import redact_text
+
+ERROR, WARNING, INFO = "error", "warning", "info"
+_SEVERITIES = (ERROR, WARNING, INFO)
+_NAMES_SHOWN = 8
+_EVIDENCE_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`node` is None when the finding is about the whole run."""
+
+    code: str
+    summary: str
+    fix: str
+    evidence: Sequence[str] = ()
+    node: str | None = None
+    severity: str = ERROR
+
+    def as_dict(self) -> dict[str, Any]:
+        return {**asdict(self), "summary": redact_text(self.summary), "evidence": list(map(redact_text, self.evidence))}
+
+    def on(self, node: str) -> Finding:
+        return replace(self, node=node)
+
+
+class StopError(Exception):
+    """The work cannot go on, for these reasons."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(render(findings))
+        self.findings = findings
+
+
+def errors(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == ERROR]
+
+
+def stop_on_errors(findings: Iterable[Finding]) -> None:
+    found = errors(findings)
+    if found:
+        raise StopError(*found)
+
+
+def result(findings: Iterable[Finding], **fields: Any) -> dict[str, Any]:
+    """A module's result, which fails if any finding is an error."""
+    ordered = sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity))
+    failure = {"failed": True, "msg": render(errors(ordered))} if errors(ordered) else {}
+    return {"changed": False, **fields, "findings": [finding.as_dict() for finding in ordered], **failure}
+
+
+def from_dicts(findings: Iterable[Mapping[str, Any]]) -> list[Finding]:
+    return [Finding(**finding) for finding in findings]
+
+
+def render(findings: Iterable[Finding]) -> str:
+    """Findings as text. One cause on many nodes becomes one message, with the first node's evidence."""
+    causes: dict[tuple[str, str, str], list[Finding]] = {}
+    for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
+        causes.setdefault((finding.code, finding.summary, finding.fix), []).append(finding)
+    lines = []
+    for (code, summary, fix), group in causes.items():
+        first = group[0]
+        nodes = listed(finding.node for finding in group if finding.node)
+        prefix = "".join(f"{part}: " for part in ("" if first.severity == ERROR else first.severity, nodes) if part)
+        lines.append(f"{prefix}{summary} ({code})")
+        lines += [f"  seen: {line}" for line in first.evidence[:_EVIDENCE_SHOWN]]
+        if len(first.evidence) > _EVIDENCE_SHOWN:
+            lines.append(f"  seen: and {len(first.evidence) - _EVIDENCE_SHOWN} more")
+        lines.append(f"  fix:  {fix}")
+    return redact_text("\n".join(lines))
+
+
+def listed(names: Iterable[str]) -> str:
+    unique = sorted(set(names))
+    rest = len(unique) - _NAMES_SHOWN
+    return ", ".join(unique[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")

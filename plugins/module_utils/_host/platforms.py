@@ -1,0 +1,65 @@
+"""Where each Kubernetes distribution keeps its containerd. A new distribution is one row."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Mapping
+
+
+@dataclass(frozen=True)
+class Platform:
+    """`toolkit_env` is what the operator's toolkit needs beyond the socket."""
+
+    name: str
+    config_path: str
+    socket: str
+    programs: tuple[str, ...] = ()
+    generates_config: bool = True
+    toolkit_env: Mapping[str, str] = field(default_factory=dict)
+
+
+_K3S_SOCKET = "/run/k3s/containerd/containerd.sock"
+_MICROK8S = "/var/snap/microk8s/current/args"
+
+STANDARD = Platform(
+    "standard", "/etc/containerd/config.toml", "/run/containerd/containerd.sock", generates_config=False
+)
+_DISTRIBUTIONS = (
+    Platform(
+        "rke2", "/var/lib/rancher/rke2/agent/etc/containerd/config.toml", _K3S_SOCKET, ("var/lib/rancher/rke2/bin",)
+    ),
+    Platform(
+        "k3s",
+        "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
+        _K3S_SOCKET,
+        ("var/lib/rancher/k3s/data/current/bin",),
+    ),
+    Platform(
+        "microk8s",
+        f"{_MICROK8S}/containerd.toml",
+        "/var/snap/microk8s/common/run/containerd.sock",
+        ("snap/microk8s/current/bin",),
+        toolkit_env={
+            "CONTAINERD_CONFIG": f"{_MICROK8S}/containerd-template.toml",
+            "RUNTIME_CONFIG_SOURCE": f"file={_MICROK8S}/containerd.toml",
+        },
+    ),
+    Platform(
+        "k0s",
+        "/etc/k0s/containerd.toml",
+        "/run/k0s/containerd.sock",
+        ("var/lib/k0s/bin",),
+        toolkit_env={"CONTAINERD_CONFIG": "/etc/k0s/containerd.d/nvidia.toml", "CONTAINERD_RUNTIME_CLASS": "nvidia"},
+    ),
+)
+PLATFORMS = {platform.name: platform for platform in (*_DISTRIBUTIONS, STANDARD)}
+
+
+def detect(root: Path) -> Platform:
+    """A distribution counts only while its socket is there: an uninstalled one leaves its config behind."""
+    for platform in _DISTRIBUTIONS:
+        if all(os.path.exists(root / path[1:]) for path in (platform.config_path, platform.socket)):
+            return platform
+    return STANDARD

@@ -1,0 +1,61 @@
+"""Options that several modules share. Their documentation is in `doc_fragments`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ansible.module_utils.basic import env_fallback
+
+
+def _from_environment(name: str, kind: str, **more: Any) -> dict[str, Any]:
+    return {"type": kind, "fallback": (env_fallback, [f"K8S_AUTH_{name}"]), **more}
+
+
+CLUSTER: dict[str, Any] = {
+    "kubeconfig": _from_environment("KUBECONFIG", "path"),
+    "context": _from_environment("CONTEXT", "str"),
+    "host": _from_environment("HOST", "str"),
+    "api_key": _from_environment("API_KEY", "str", no_log=True),
+    "ca_cert": _from_environment("SSL_CA_CERT", "path"),
+    "client_cert": _from_environment("CERT_FILE", "path"),
+    "client_key": _from_environment("KEY_FILE", "path", no_log=False),
+    "validate_certs": _from_environment("VERIFY_SSL", "bool"),
+}
+
+HOSTS: dict[str, Any] = {
+    "type": "list",
+    "elements": "dict",
+    "options": {
+        "name": {"required": True},
+        "node_name": {},
+        "address": {},
+        "facts": {"type": "dict"},
+        "active": {"type": "bool", "default": True},
+        "settings": {"type": "dict", "default": {}},
+    },
+}
+
+CHART: dict[str, Any] = {
+    "chart": {"default": "https://helm.ngc.nvidia.com/nvidia/gpu-operator"},
+    "version": {},
+    "release_values": {"type": "dict", "default": {}},
+    "values_files": {"type": "list", "elements": "path", "default": []},
+    "proxy": {
+        "type": "dict",
+        "options": {
+            "http": {"no_log": True},
+            "https": {"no_log": True},
+            "no_proxy": {"type": "list", "elements": "str", "default": []},
+            "ca_file": {"type": "path"},
+        },
+    },
+}
+
+PLACE: dict[str, Any] = {
+    "namespace": {"default": "gpu-operator"},
+    "allow_disruption": {"type": "bool", "default": False},
+}
+
+RELEASE: dict[str, Any] = {**CHART, **PLACE}
+
+NODES: dict[str, Any] = {"type": "list", "elements": "str"}

@@ -1,0 +1,64 @@
+"""The values that suit a fleet. They are derived at the first install, and then kept."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from .._cluster import nodes
+from .._cluster.objects import Obj, is_ready
+from .._diagnosis.chain import is_nfd
+from .._host.platforms import STANDARD
+from .._release.site import Site
+from .._values.tree import Values, env_list, get, merge, nest
+from .machine import Machine
+
+OPERAND_TOLERATIONS = "daemonsets.tolerations"
+NFD_TOLERATIONS = "node-feature-discovery.worker.tolerations"
+
+
+def derive(machines: Sequence[Machine], site: Site, defaults: Values, user: Values) -> Values:
+    """Where one value follows from another, the user's setting of that other one counts."""
+    toolkit = not all(machine.has_driver and machine.has_toolkit for machine in machines)
+    from_operator = get(user, "toolkit.enabled", toolkit)
+    nfd = not any(map(is_nfd, site.daemonsets))
+    flat: Values = {
+        "driver.enabled": not all(machine.has_driver for machine in machines),
+        "toolkit.enabled": toolkit,
+        "nfd.enabled": nfd,
+    }
+    if not all(machine.gets_cdi(from_operator=from_operator) for machine in machines):
+        flat["cdi.enabled"] = False
+    platforms = [machine.platform for machine in machines]
+    platform = max(platforms, key=platforms.count)
+    if from_operator and platform is not STANDARD:
+        flat["toolkit.env"] = env_list({"CONTAINERD_SOCKET": platform.socket, **platform.toolkit_env})
+    paths = [OPERAND_TOLERATIONS, NFD_TOLERATIONS]
+    if not _has_room(site, get(defaults, "operator.tolerations", [])):
+        paths += [
+            "operator.tolerations",
+            "node-feature-discovery.master.tolerations",
+            "node-feature-discovery.gc.tolerations",
+        ]
+    for path in paths:
+        known = get(defaults, path, [])
+        added = _tolerations(machines, known)
+        if added and (get(user, "nfd.enabled", nfd) or not path.startswith("node-feature-discovery")):
+            flat[path] = [*known, *added]
+    return merge(*(nest(path, value) for path, value in flat.items()))
+
+
+def _has_room(site: Site, tolerations: list[Obj]) -> bool:
+    """Is there a node for the operator's own pod, and NFD's master?"""
+    return any(
+        is_ready(node) and not node["spec"].get("unschedulable") and not nodes.untolerated(node, tolerations)
+        for node in site.nodes.values()
+    )
+
+
+def _tolerations(machines: Sequence[Machine], known: list[Obj]) -> list[Obj]:
+    taints = {
+        (taint["key"], taint["effect"]): taint
+        for machine in machines
+        for taint in nodes.untolerated(machine.node, known)
+    }
+    return [nodes.toleration_for(taints[key]) for key in sorted(taints)]

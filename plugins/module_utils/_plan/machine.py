@@ -1,0 +1,86 @@
+"""A host together with its Node, and what rules it out whatever the values are."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Iterator
+
+from .._cluster import nodes
+from .._cluster.objects import Obj, name_of
+from .._diagnosis.signatures import SIGNATURES
+from .._findings import Finding
+from .._host.model import HOST, HostFacts
+from .._host.platforms import PLATFORMS, Platform
+from .._release import holds
+from .._runtime.config_file import config_invalid
+
+
+@dataclass(frozen=True)
+class Machine:
+    host: str
+    node: Obj
+    facts: HostFacts
+
+    @property
+    def name(self) -> str:
+        return name_of(self.node)
+
+    @property
+    def platform(self) -> Platform:
+        return PLATFORMS[self.facts.platform]
+
+    @property
+    def has_driver(self) -> bool:
+        return self.facts.driver.source == HOST
+
+    @property
+    def has_toolkit(self) -> bool:
+        return self.facts.toolkit.source == HOST
+
+    @property
+    def kubelet_runtime(self) -> str:
+        """As the kubelet reports it: containerd://1.7.27."""
+        return str(self.node["status"]["nodeInfo"]["containerRuntimeVersion"])
+
+    @property
+    def on_containerd(self) -> bool:
+        return self.kubelet_runtime.startswith("containerd://")
+
+    def gets_cdi(self, *, from_operator: bool) -> bool:
+        """The operator's toolkit turns CDI on, in any containerd that has it. We leave that switch as it is."""
+        if self.on_containerd and not from_operator:
+            return bool(self.facts.runtime.cdi)
+        return not self.kubelet_runtime.startswith(tuple(f"containerd://1.{minor}." for minor in range(7)))
+
+
+def faults(machine: Machine) -> Iterator[Finding]:
+    facts = machine.facts
+    down = nodes.not_ready(machine.node)
+    if down:
+        yield down
+    if not facts.container_gpus:
+        seen = [f"{gpu.pci_address} is bound to vfio-pci" for gpu in facts.gpus] or ["the PCI bus has no NVIDIA GPU"]
+        yield Finding(
+            "host-no-gpu",
+            "the host has no GPU for containers",
+            "check `lspci -d 10de:`, or take the host out of the GPU group",
+            seen,
+        )
+    elif machine.has_driver and facts.driver.error:
+        yield _broken_driver(facts.driver.error)
+    if machine.on_containerd and facts.runtime.error:
+        yield config_invalid(facts.runtime.config_path, facts.runtime.error)
+    if holds.is_off(machine.node) and not holds.is_ours(machine.node):
+        fix = f"if it is to serve GPUs: kubectl label node {machine.name} {holds.LABEL}-"
+        yield Finding(
+            "node-operands-disabled", "a label keeps the operator off the node", fix, [f"{holds.LABEL}=false"]
+        )
+
+
+def _broken_driver(error: str) -> Finding:
+    seen = [f"nvidia-smi: {error}"]
+    known = next((signature for signature in SIGNATURES if signature.line_in("nvidia-smi", error)), None)
+    if known:
+        return Finding(known.code, known.summary, known.fix, seen)
+    fix = "repair the driver, or remove it so that the operator brings one; either can need a reboot"
+    return Finding("driver-broken", "the host has an NVIDIA driver that does not work", fix, seen)

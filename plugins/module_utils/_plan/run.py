@@ -1,0 +1,156 @@
+"""Host facts, one look at the cluster and the settings make one plan. Nothing is changed."""
+
+from __future__ import annotations
+
+from typing import Any, Iterable, Iterator, Sequence
+
+from .._cluster import hosts, rights, workloads
+from .._cluster.api import Api
+from .._cluster.objects import full_name, name_of, namespace_of
+from .._conflicts import run as conflicts
+from .._conflicts.find import Exporter
+from .._diagnosis.chain import NO_GPU_NODES
+from .._entry import Call
+from .._findings import WARNING, Finding, errors, result
+from .._redact import redact
+from .._release import change as changes
+from .._release import guards, holds
+from .._release import site as sites
+from .._release.change import INSTALL, NOTHING, Change, Request
+from .._release.helm import workspace
+from .._release.operands import EXPORTER, TOOLKIT
+from .._release.site import Site
+from .._runtime.service import restart_stops_containers
+from .._values.tree import Values, get
+from . import fit
+from .derive import derive
+from .machine import Machine, faults
+
+
+def run(call: Call) -> dict[str, Any]:
+    play = hosts.read_hosts(call.params["hosts"])
+    request = Request.from_params(call.params)
+    api = Api(call.params)
+    site = sites.observe(api, call.params["namespace"])
+    matches = hosts.match(play, list(site.nodes.values()))
+    scope = sorted(set(matches.names.values()).intersection(site.nodes))
+    machines = [Machine(host.name, site.nodes[name], host.facts) for name, host in matches.usable.items() if host.facts]
+    findings = matches.findings + [finding.on(machine.name) for machine in machines for finding in faults(machine)]
+    findings += [_no_facts(name) for name, host in matches.usable.items() if not host.facts]
+    plan: dict[str, Any] = {"hosts": matches.names, "scope": scope, "nodes": list(map(_row, machines))}
+    sound = _without(machines, findings)
+    if sound:
+        with workspace() as helm:
+            change = changes.prepare(
+                api, helm, site, request, lambda defaults: derive(sound, site, defaults, request.values)
+            )
+        values = change.effective
+        findings += guards.check(api, site, request, change, scope)
+        findings += [finding.on(machine.name) for machine in sound for finding in fit.misfits(machine, site, values)]
+        findings += fit.mixed_os(sound, site, values)
+        findings += _runtime_findings(api, sound, values, allow_disruption=request.allow_disruption)
+        ready = _without(sound, findings)
+        names = {machine.name for machine in ready}
+        going, objections = conflicts.decide(
+            api, site.daemonsets, (names, scope), (values, site.namespace), allow_disruption=request.allow_disruption
+        )
+        held = holds.decide(site.nodes.values(), names, first_install=change.action == INSTALL)
+        findings += objections + rights.missing(
+            api, _rights(site, change, held, going, call.params["verify_namespace"])
+        )
+        plan.update(_steps(site, change, ready, held, going))
+    elif not findings:
+        findings.append(NO_GPU_NODES)
+    return {**result(findings, **plan), "failed": False}
+
+
+def _without(machines: Sequence[Machine], findings: Iterable[Finding]) -> list[Machine]:
+    failed = {finding.node for finding in errors(findings)}
+    return [machine for machine in machines if machine.name not in failed]
+
+
+def _no_facts(name: str) -> Finding:
+    return Finding("host-facts-missing", "the host has no facts", "run nvidia_driver_facts on it first", node=name)
+
+
+def _row(machine: Machine) -> dict[str, Any]:
+    facts = machine.facts
+    models = sorted({gpu.name for gpu in facts.container_gpus if gpu.name})
+    return {
+        "name": machine.name,
+        "gpus": len(facts.container_gpus),
+        "model": ", ".join(models) or None,
+        "driver": facts.driver.version,
+    }
+
+
+def _runtime_findings(
+    api: Api, machines: Sequence[Machine], values: Values, *, allow_disruption: bool
+) -> Iterator[Finding]:
+    for machine in machines:
+        step = fit.runtime_step(machine, values)
+        restarts = (
+            step.pending and fit.can_edit(machine)
+            if step
+            else TOOLKIT.enabled(values) and machine.facts.toolkit.source != "operator"
+        )
+        if restarts and machine.facts.runtime.restart_stops_containers and not allow_disruption:
+            yield restart_stops_containers(*map(full_name, workloads.pods_on(api, [machine.name]))).on(machine.name)
+        if step and not machine.on_containerd:
+            summary = f"only containerd is configured here, and the node runs {machine.kubelet_runtime}"
+            fix = "if it lacks the NVIDIA runtime, add that with `nvidia-ctk runtime configure --set-as-default`"
+            yield Finding("runtime-not-managed", summary, fix, node=machine.name, severity=WARNING)
+
+
+def _steps(
+    site: Site, change: Change, ready: Sequence[Machine], held: holds.Holds, going: Sequence[Exporter]
+) -> dict[str, Any]:
+    values = change.effective
+    steps = {machine.host: fit.runtime_step(machine, values) for machine in ready if fit.can_edit(machine)}
+    units = {machine.host: [exporter.unit for exporter in machine.facts.exporters] for machine in ready}
+    return {
+        "release": {
+            "name": site.name,
+            "namespace": site.namespace,
+            "action": change.action,
+            "version": change.chart.version,
+        },
+        "release_values": redact(change.values),
+        "derived_values": change.record.derived,
+        "operator_exporter": {
+            "enabled": EXPORTER.enabled(values),
+            "serviceMonitor": get(values, "dcgmExporter.serviceMonitor", {}),
+        },
+        "runtime": {host: vars(step) for host, step in steps.items() if step},
+        "exporter_units": {host: names for host, names in units.items() if names and EXPORTER.enabled(values)},
+        "exporters": [exporter.title for exporter in going],
+        "hold": list(map(name_of, held.place)),
+        "lift": list(map(name_of, held.lift)),
+    }
+
+
+def _rights(
+    site: Site, change: Change, held: holds.Holds, going: Sequence[Exporter], verify_namespace: str | None
+) -> Iterator[rights.Right]:
+    yield from rights.rights("watch", "nodes clusterpolicies.nvidia.com")
+    yield from rights.rights("list", "pods runtimeclasses.node.k8s.io")
+    yield from rights.rights("list watch", "pods events daemonsets.apps", site.namespace)
+    yield from rights.rights("create delete watch", "pods", verify_namespace or site.namespace)
+    yield from rights.rights("get", "pods/log", verify_namespace or site.namespace)
+    if held:
+        yield from rights.rights("patch", "nodes")
+    if change.action != NOTHING or change.objects:
+        yield from rights.rights(
+            "create patch", "secrets configmaps serviceaccounts deployments.apps daemonsets.apps", site.namespace
+        )
+    if change.action != NOTHING:
+        yield from rights.rights(
+            "create patch", "clusterpolicies.nvidia.com customresourcedefinitions.apiextensions.k8s.io"
+        )
+        yield from rights.rights("create escalate bind", "clusterroles.rbac.authorization.k8s.io")
+        yield from rights.rights("create", "clusterrolebindings.rbac.authorization.k8s.io")
+    if change.action == INSTALL:
+        yield from rights.rights("patch" if site.namespace_object else "create patch", "namespaces")
+    for exporter in going:
+        yield from rights.rights("create patch", "secrets", namespace_of(exporter.daemonset))
+        yield from rights.rights("delete", "daemonsets.apps", namespace_of(exporter.daemonset))

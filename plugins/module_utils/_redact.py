@@ -1,0 +1,37 @@
+"""Hide secrets by where they stand, not by their text: the password `nvidia` must not ruin a result."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+HIDDEN = "********"
+_URL_PASSWORD = re.compile(r"(://[^/:\s]*:)(?!\d+[/,])[^\s]*@")
+_SECRET_NAME = re.compile(
+    r"(passw(or)?d|token|credentials?|api_?key|secret(_?(access_?)?key)?|auth(orization)?)$", re.IGNORECASE
+)
+_ASSIGNMENT = re.compile(r"""([\w-]+)(["']?[ \t]*=[ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\[[^\]]*\])""")
+
+
+def redact_text(text: str) -> str:
+    return _URL_PASSWORD.sub(rf"\1{HIDDEN}@", text)
+
+
+def redact_toml(text: str) -> str:
+    return _ASSIGNMENT.sub(
+        lambda match: f'{match[1]}{match[2]}"{HIDDEN}"' if _SECRET_NAME.search(match[1]) else match[0],
+        redact_text(text),
+    )
+
+
+def redact(data: Any, name: str = "") -> Any:
+    """Hide passwords in URLs, and the values of keys and environment variables that are named as secrets."""
+    if isinstance(data, dict):
+        if data.get("kind") == "Secret":
+            data = {**data, **{key: HIDDEN for key in ("data", "stringData") if key in data}}
+        return {key: redact(item, str(data.get("name", "") if key == "value" else key)) for key, item in data.items()}
+    if isinstance(data, list):
+        return [redact(item, name) for item in data]
+    if isinstance(data, str):
+        return HIDDEN if data and _SECRET_NAME.search(name) else redact_text(data)
+    return data

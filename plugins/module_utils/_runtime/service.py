@@ -1,0 +1,71 @@
+"""Restart containerd, and remember a restart that is still owed, so that an interrupted run converges."""
+
+from __future__ import annotations
+
+import time
+from pathlib import Path
+
+from .._command import execute
+from .._findings import Finding
+from .._host import platforms, systemd
+from .._host.files import find_program, read
+from .containerd import SERVICE, Containerd, locate
+
+_OWED = Path("/run/gpuops-bringup/containerd-restart-owed")
+_CRI_SECONDS = 30
+
+
+def owe_restart(runtime: Containerd) -> None:
+    _OWED.parent.mkdir(exist_ok=True)
+    _OWED.write_text(runtime.invocation)
+
+
+def restart_is_owed(runtime: Containerd) -> bool:
+    """True while the process that runs is the one that ran when the file changed, or none does."""
+    return _OWED.exists() and runtime.invocation in ("", read(_OWED))
+
+
+def forget_restart() -> None:
+    _OWED.unlink(missing_ok=True)
+
+
+def restart() -> str:
+    """Return what is wrong, or nothing if containerd is back and serves the kubelet."""
+    systemd.control("reset-failed", SERVICE)
+    problem = systemd.control("restart", SERVICE).error or _cri_problem()
+    if not problem:
+        forget_restart()
+    return problem and f"containerd did not come back: {problem}"
+
+
+def restart_stops_containers(*pods: str) -> Finding:
+    return Finding(
+        "runtime-restart-disruptive",
+        "restarting containerd would stop every container on the node",
+        f"set KillMode=process in {SERVICE}; or set gpu_allow_disruption: true, which interrupts this work",
+        [f"{SERVICE} has a KillMode other than process", *(f"pod {pod}" for pod in pods)],
+    )
+
+
+def _cri_problem() -> str:
+    """containerd stays up when its CRI plugin refuses the config, so its service alone proves nothing."""
+    runtime = locate(Path("/"), platforms.STANDARD)
+    if runtime is None or not runtime.invocation:
+        return f"{SERVICE} is not active"
+    ctr = find_program(Path("/"), "ctr", str(Path(runtime.binary).parent))
+    if ctr is None:
+        return ""
+    deadline = time.monotonic() + _CRI_SECONDS
+    while True:
+        plugins = execute(str(ctr), "--address", _socket(runtime), "plugins", "list")
+        if not plugins.error or time.monotonic() > deadline:
+            break
+        time.sleep(0.1)  # A unit of Type=simple is active before its socket is.
+    rows = map(str.split, plugins.output.splitlines())
+    failed = any(row[-1:] == ["error"] and (row[1] == "cri" or ".cri." in row[0]) for row in rows)
+    return "its CRI plugin failed to load" if failed else plugins.error
+
+
+def _socket(runtime: Containerd) -> str:
+    after_table = runtime.dump().output.partition("[grpc]")[2].split()
+    return after_table[2].strip("\"'") if after_table[:1] == ["address"] else platforms.STANDARD.socket

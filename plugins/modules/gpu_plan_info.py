@@ -1,0 +1,115 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_plan_info
+short_description: Plan the bring-up of GPU nodes, and find what would stop it
+version_added: 0.1.0
+description:
+  - Turns host facts, one look at the cluster and the settings into a plan. It changes nothing.
+  - It reports findings and does not fail on them. It fails only if it cannot read the cluster, the chart or the values.
+author: gpuops.bringup maintainers
+extends_documentation_fragment:
+  - gpuops.bringup.options
+  - gpuops.bringup.options.cluster
+  - gpuops.bringup.options.hosts
+  - gpuops.bringup.options.chart
+  - gpuops.bringup.options.release
+options:
+  hosts:
+    required: true
+  verify_namespace:
+    description: Where the vectoradd pods will run, for the check of rights. Defaults to the operator's namespace.
+    type: str
+"""
+
+EXAMPLES = r"""
+- name: Plan for one host
+  gpuops.bringup.gpu_plan_info:
+    hosts:
+      - name: "{{ inventory_hostname }}"
+        facts: "{{ ansible_facts.nvidia }}"
+  delegate_to: localhost
+  register: plan
+"""
+
+RETURN = r"""
+hosts:
+  description: Each host's Node name, or its own name if it has no Node.
+  returned: success
+  type: dict
+scope:
+  description: The Nodes that belong to this run, failed ones included.
+  returned: success
+  type: list
+  elements: str
+nodes:
+  description: Each node's C(name), number of C(gpus), their C(model), and the C(driver) version.
+  returned: success
+  type: list
+  elements: dict
+release:
+  description: The release's C(name), C(namespace) and chart C(version), and the C(action) - V(install), V(upgrade) or
+    V(none).
+  returned: when a host is sound
+  type: dict
+release_values:
+  description: The values that the release will have, with secrets hidden.
+  returned: when a host is sound
+  type: dict
+derived_values:
+  description: The values that were derived from the fleet, for M(gpuops.bringup.gpu_operator_release).
+  returned: when a host is sound
+  type: dict
+operator_exporter:
+  description: The settings of the operator's exporter, for M(gpuops.bringup.gpu_conflicts).
+  returned: when a host is sound
+  type: dict
+runtime:
+  description: For each host that owns its toolkit, C(runtime_binary), C(set_as_default), and whether a change is
+    C(pending).
+  returned: when a host is sound
+  type: dict
+exporters:
+  description: The exporters in the cluster that will be removed.
+  returned: when a host is sound
+  type: list
+  elements: str
+exporter_units:
+  description: For each host, the systemd units that will be stopped.
+  returned: when a host is sound
+  type: dict
+hold:
+  description: The Nodes that the operator will be kept off.
+  returned: when a host is sound
+  type: list
+  elements: str
+lift:
+  description: The Nodes whose hold will be lifted.
+  returned: when a host is sound
+  type: list
+  elements: str
+findings:
+  description: What is wrong or worth knowing, errors first. Each has C(code), C(severity), C(node), C(summary),
+    C(evidence) and C(fix).
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from ..module_utils._entry import Call, Params, run_module
+from ..module_utils._options import CLUSTER, HOSTS, RELEASE
+
+ARGUMENTS: Params = {**CLUSTER, **RELEASE, "hosts": {**HOSTS, "required": True}, "verify_namespace": {}}
+
+
+def run(call: Call) -> Params:
+    from ..module_utils._plan.run import run as work
+
+    return work(call)
+
+
+if __name__ == "__main__":
+    run_module(ARGUMENTS, run)

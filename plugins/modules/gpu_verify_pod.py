@@ -1,0 +1,120 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_verify_pod
+short_description: Prove that nodes' GPUs are allocatable and run CUDA
+version_added: 0.1.0
+description:
+  - Runs one pod on each node, all at once and through the scheduler, with a vectoradd container for each free GPU.
+  - A container passes if it completes and prints C(Test PASSED). The task fails if any node does.
+  - GPUs that other pods hold are left alone, and the node is then V(busy), not V(passed).
+  - Where GPUs are sliced (time-slicing, MPS or MIG), one slice of each resource is tested.
+  - The pods pass restricted Pod Security and are always deleted, so the task never reports a change.
+  - It needs no operator, only GPUs that some device plugin advertises.
+author: gpuops.bringup maintainers
+extends_documentation_fragment:
+  - gpuops.bringup.options
+  - gpuops.bringup.options.cluster
+  - gpuops.bringup.options.hosts
+attributes:
+  check_mode:
+    details: No pod is created, and each node's status is V(unknown).
+options:
+  nodes:
+    description: The nodes to verify. Defaults to every GPU node. O(hosts) takes its place, if that is given.
+    type: list
+    elements: str
+  image:
+    description: An image whose entrypoint is CUDA's vectoradd sample.
+    type: str
+    default: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
+  image_pull_secrets:
+    description: Names of pull secrets in O(namespace).
+    type: list
+    elements: str
+    default: []
+  namespace:
+    description: Where the pods run. Defaults to the operator's namespace, or to V(default) if there is no operator.
+    type: str
+  timeout:
+    description: Seconds to wait at most, the image's download included.
+    type: int
+    default: 300
+"""
+
+EXAMPLES = r"""
+- name: Prove every GPU node
+  gpuops.bringup.gpu_verify_pod:
+  delegate_to: localhost
+  run_once: true
+
+- name: Prove two nodes, with an image from a mirror
+  gpuops.bringup.gpu_verify_pod:
+    nodes: [gpu-1, gpu-2]
+    image: registry.example.com/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
+  delegate_to: localhost
+  run_once: true
+"""
+
+RETURN = r"""
+nodes:
+  description: One entry for each node.
+  returned: when the cluster could be read
+  type: list
+  elements: dict
+  contains:
+    name:
+      description: The Node's name.
+      type: str
+    status:
+      description: V(passed), V(failed) or V(busy); V(unknown) in check mode.
+      type: str
+    allocatable:
+      description: The GPUs, or slices, that it offers.
+      type: int
+    proved:
+      description: How many containers passed. Null if none ran.
+      type: int
+    sliced:
+      description: Whether it offers slices rather than whole GPUs.
+      type: bool
+    driver:
+      description: The driver's version, if GPU feature discovery has labelled the node.
+      type: str
+hosts:
+  description: The Node name of each entry of O(hosts).
+  returned: when the cluster could be read
+  type: dict
+findings:
+  description: What is wrong or worth knowing, errors first. Each has C(code), C(severity), C(node), C(summary),
+    C(evidence) and C(fix).
+  returned: always
+  type: list
+  elements: dict
+"""
+
+from ..module_utils._entry import Call, Params, run_module
+from ..module_utils._options import CLUSTER, HOSTS, NODES
+
+ARGUMENTS: Params = {
+    **CLUSTER,
+    "nodes": NODES,
+    "hosts": HOSTS,
+    "image": {"default": "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"},
+    "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
+    "namespace": {},
+    "timeout": {"type": "int", "default": 300},
+}
+
+
+def run(call: Call) -> Params:
+    from ..module_utils._verify.run import run as work
+
+    return work(call)
+
+
+if __name__ == "__main__":
+    run_module(ARGUMENTS, run)

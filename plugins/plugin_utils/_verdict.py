@@ -1,0 +1,40 @@
+"""Fold one task's result into a host's `gpu_result`."""
+
+from __future__ import annotations
+
+from typing import Any, Mapping
+
+from ..module_utils._findings import ERROR, Finding
+
+_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced")
+
+
+def host_result(host: str, before: Mapping[str, Any], outcome: Mapping[str, Any], *, own: bool) -> dict[str, Any]:
+    node = outcome.get("hosts", {}).get(host) or before.get("node") or host
+    reported = outcome.get("findings")
+    if reported is None:  # The task broke down before it could report anything.
+        said = [str(outcome.get(key, "")).strip() for key in ("msg", "module_stderr")]
+        fix = "clear the cause quoted and run again; -vvv shows more"
+        reported = (
+            []
+            if outcome.get("skipped")
+            else [Finding("task-failed", "a task failed", fix, list(filter(None, said))).as_dict()]
+        )
+    new = [{**finding, "node": node} if own else finding for finding in reported if finding["node"] in (node, None)]
+    # An earlier error is over if the host has come this far again.
+    findings = [
+        *new,
+        *(finding for finding in before.get("findings", ()) if finding["severity"] != ERROR and finding not in new),
+    ]
+    row: Mapping[str, Any] = next((row for row in outcome.get("nodes", ()) if row["name"] == node), {})
+    figures = {key: before.get(key) if row.get(key) is None else row[key] for key in _FIGURES}
+    if any(finding["severity"] == ERROR for finding in findings):
+        status = "failed"
+    else:
+        status = row["status"] if row.get("status") in ("passed", "busy") else "unknown"
+    return {
+        "status": status,
+        "node": node,
+        **{key: value for key, value in figures.items() if value is not None},
+        "findings": findings,
+    }

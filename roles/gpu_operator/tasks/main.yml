@@ -1,0 +1,41 @@
+---
+- name: Make a plan, if there is none
+  ansible.builtin.include_role:
+    name: gpuops.bringup.gpu_preflight
+    apply:
+      tags: [always]
+  when: gpu_plan is not defined
+  vars:
+    gpu_preflight_kubeconfig: "{{ gpu_operator_kubeconfig }}"
+    gpu_preflight_context: "{{ gpu_operator_context }}"
+    gpu_preflight_cluster_host: "{{ gpu_operator_cluster_host }}"
+    gpu_preflight_allow_disruption: "{{ gpu_operator_allow_disruption }}"
+    gpu_preflight_proxy: "{{ gpu_operator_proxy }}"
+
+- name: Install the operator, and wait for each node
+  gpuops.bringup.gpu_operator_release:
+    nodes: "{{ ansible_play_batch | map('extract', gpu_plan.hosts) }}"
+    scope: "{{ gpu_plan.scope }}"
+    derived_values: "{{ gpu_plan.derived_values }}"
+    chart: "{{ gpu_operator_chart }}"
+    version: "{{ gpu_operator_version }}"
+    namespace: "{{ gpu_operator_namespace }}"
+    release_values: "{{ gpu_operator_values }}"
+    values_files: "{{ gpu_operator_values_files }}"
+    proxy: "{{ gpu_operator_proxy }}"
+    allow_disruption: "{{ gpu_operator_allow_disruption }}"
+    wait_timeout: "{{ gpu_operator_wait_timeout }}"
+    kubeconfig: "{{ gpu_operator_kubeconfig }}"
+    context: "{{ gpu_operator_context }}"
+  delegate_to: "{{ gpu_operator_cluster_host }}"
+  run_once: true
+  register: __gpu_operator_release
+  failed_when: false
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_operator_cluster_host) }}"
+
+- name: Fail the hosts that did not become ready
+  gpuops.bringup.gpu_verdict:
+    of: __gpu_operator_release
+  register: gpu_result

@@ -1,0 +1,11 @@
+---
+gpu_preflight_kubeconfig: "{{ gpu_kubeconfig | default('') }}"
+gpu_preflight_context: "{{ gpu_context | default('') }}"
+gpu_preflight_cluster_host: "{{ gpu_cluster_host | default('localhost') }}"
+gpu_preflight_allow_disruption: "{{ gpu_allow_disruption | default(false) }}"
+gpu_preflight_proxy: "{{ gpu_proxy | default({}) }}"
+gpu_preflight_chart: "{{ gpu_operator_chart | default('') }}"
+gpu_preflight_version: "{{ gpu_operator_version | default('') }}"
+gpu_preflight_namespace: "{{ gpu_operator_namespace | default('gpu-operator') }}"
+gpu_preflight_values: "{{ gpu_operator_values | default({}) }}"
+gpu_preflight_values_files: "{{ gpu_operator_values_files | default([]) }}"

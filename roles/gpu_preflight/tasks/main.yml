@@ -1,0 +1,41 @@
+---
+- name: Note who each host is
+  ansible.builtin.import_tasks: identify.yml
+
+- name: Look at each host
+  block:
+    - name: Gather GPU facts
+      gpuops.bringup.nvidia_driver_facts:
+      become: true
+  rescue:
+    - name: Fail the host
+      gpuops.bringup.gpu_verdict:
+        of: ansible_failed_result
+        own: true
+      register: gpu_result
+
+- name: Look at the cluster, and plan
+  gpuops.bringup.gpu_plan_info:
+    hosts: "{{ query('gpuops.bringup.play_hosts') }}"
+    chart: "{{ gpu_preflight_chart }}"
+    version: "{{ gpu_preflight_version }}"
+    namespace: "{{ gpu_preflight_namespace }}"
+    release_values: "{{ gpu_preflight_values }}"
+    values_files: "{{ gpu_preflight_values_files }}"
+    proxy: "{{ gpu_preflight_proxy }}"
+    allow_disruption: "{{ gpu_preflight_allow_disruption }}"
+    verify_namespace: "{{ gpu_verify_namespace | default('') }}"
+    kubeconfig: "{{ gpu_preflight_kubeconfig }}"
+    context: "{{ gpu_preflight_context }}"
+  delegate_to: "{{ gpu_preflight_cluster_host }}"
+  run_once: true
+  register: gpu_plan
+  failed_when: false
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_preflight_cluster_host) }}"
+
+- name: Fail the hosts that cannot be brought up
+  gpuops.bringup.gpu_verdict:
+    of: gpu_plan
+  register: gpu_result

@@ -1,0 +1,29 @@
+---
+argument_specs:
+  main:
+    short_description: Prove that each node's GPUs are allocatable and run vectoradd
+    description: Needs no SSH and no operator. After C(gpu_preflight), it also expects every GPU that the host showed.
+    options:
+      gpu_verify_kubeconfig:
+        description: Path of the kubeconfig on the cluster host. Empty for E(KUBECONFIG) or C(~/.kube/config). Defaults to C(gpu_kubeconfig).
+        type: str
+      gpu_verify_context:
+        description: The kubeconfig's context. Empty for the current one. Defaults to C(gpu_context).
+        type: str
+      gpu_verify_cluster_host:
+        description: The host where cluster tasks run. Defaults to C(gpu_cluster_host).
+        type: str
+      gpu_verify_image:
+        description: An image whose entrypoint is CUDA's vectoradd sample. Empty for NVIDIA's.
+        type: str
+      gpu_verify_image_pull_secrets:
+        description: Names of pull secrets for that image.
+        type: list
+        elements: str
+      gpu_verify_namespace:
+        description: Where the pods run. Empty for the operator's namespace, or V(default) if there is no operator.
+        type: str
+      gpu_verify_timeout:
+        description: Seconds to wait for the pods at most, the image's download included.
+        type: int
+        default: 300

@@ -1,0 +1,28 @@
+---
+- name: Note who each host is
+  ansible.builtin.import_role:
+    name: gpuops.bringup.gpu_preflight
+    tasks_from: identify
+  when: gpu_plan is not defined
+
+- name: Run vectoradd on every GPU
+  gpuops.bringup.gpu_verify_pod:
+    hosts: "{{ query('gpuops.bringup.play_hosts', facts=gpu_plan is defined) }}"
+    image: "{{ gpu_verify_image }}"
+    image_pull_secrets: "{{ gpu_verify_image_pull_secrets }}"
+    namespace: "{{ gpu_verify_namespace }}"
+    timeout: "{{ gpu_verify_timeout }}"
+    kubeconfig: "{{ gpu_verify_kubeconfig }}"
+    context: "{{ gpu_verify_context }}"
+  delegate_to: "{{ gpu_verify_cluster_host }}"
+  run_once: true
+  register: __gpu_verify_proof
+  failed_when: false
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_verify_cluster_host) }}"
+
+- name: Fail the hosts that did not pass
+  gpuops.bringup.gpu_verdict:
+    of: __gpu_verify_proof
+  register: gpu_result

@@ -1,0 +1,3 @@
+---
+- name: Bring GPU nodes up
+  ansible.builtin.import_playbook: gpuops.bringup.site

@@ -1,0 +1,75 @@
+"""Looks at the lab that tests compare before and after a run, and things to put in it."""
+
+import json
+from pathlib import Path
+
+from tests.lab.images import PAUSE
+from tests.lab.kube import Kube
+from tests.lab.paths import PROXY
+from tests.lab.processes import run, until
+
+BEHIND_PROXY = {"gpu_proxy": {"http": PROXY}}
+CONFIG = "/etc/containerd/config.toml"
+
+
+def codes(result):
+    return [finding["code"] for finding in result["findings"]]
+
+
+def revisions(namespace="gpu-operator"):
+    return len(Kube().items(f"/api/v1/namespaces/{namespace}/secrets?labelSelector=owner%3Dhelm"))
+
+
+def release_values(name="gpu-operator", namespace="gpu-operator"):
+    return json.loads(run("helm", "get", "values", name, "-n", namespace, "-o", "json"))
+
+
+def policy():
+    return Kube().get("/apis/nvidia.com/v1/clusterpolicies/cluster-policy")["spec"]
+
+
+def containers(*nodes):
+    """Every container on these nodes. A restarted one has a new ID."""
+    return {
+        (pod["metadata"]["name"], status["name"], status.get("containerID"))
+        for pod in Kube().items("/api/v1/pods")
+        if pod["spec"].get("nodeName") in [node.name for node in nodes]
+        for status in pod["status"].get("containerStatuses", [])
+    }
+
+
+def host_state(node):
+    """containerd's process, and everything under /etc."""
+    files = {str(path): path.read_bytes() for path in Path(node.path("etc")).rglob("*") if path.is_file()}
+    return node.sh("systemctl show --property=MainPID containerd"), files
+
+
+def cluster_state():
+    """The objects that a run could change. Of nodes, the status is left out."""
+    kube = Kube()
+    kinds = ["/api/v1/namespaces", "/api/v1/secrets", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"]
+    return (
+        [
+            (item["metadata"]["name"], item["metadata"]["resourceVersion"])
+            for kind in kinds
+            for item in kube.items(kind)
+        ],
+        [(item["metadata"]["uid"], item["spec"]) for item in kube.items("/apis/apps/v1/daemonsets")],
+        [(item["metadata"]["labels"], item["spec"]) for item in kube.items("/api/v1/nodes")],
+    )
+
+
+def verify_pods():
+    return Kube().items("/api/v1/pods?labelSelector=app.kubernetes.io/name%3Dgpu-verify")
+
+
+def start_gpu_job(node, gpus=1, name="training"):
+    container = {"name": "main", "image": PAUSE, "resources": {"limits": {"nvidia.com/gpu": gpus}}}
+    spec = {"nodeName": node.name, "terminationGracePeriodSeconds": 1, "containers": [container]}
+    kube = Kube()
+    kube.call("POST", "/api/v1/namespaces/default/pods", {"metadata": {"name": name}, "spec": spec})
+    until("the job to run", lambda: kube.get(f"/api/v1/namespaces/default/pods/{name}")["status"]["phase"] == "Running")
+
+
+def end_gpu_job(name="training"):
+    run("kubectl", "delete", "pod", name, "--ignore-not-found")

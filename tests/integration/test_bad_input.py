@@ -1,0 +1,150 @@
+"""Bad input gets one clear message with the next step, a non-zero exit, no traceback, and no change."""
+
+import json
+import os
+
+import pytest
+
+from tests.integration.support import BEHIND_PROXY, cluster_state, host_state
+from tests.lab import cluster
+from tests.lab.ansible import play, playbook
+from tests.lab.kube import NOBODY_TOKEN, kubeconfig
+from tests.lab.node import Node
+from tests.lab.paths import CHART, CONTROL_PLANE, PROXY
+from tests.lab.processes import run
+
+NODES = [Node(name, driver=True, toolkit=True, exporter=True) for name in ("gpu-1", "gpu-2")]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _cluster():
+    cluster.up(*NODES, Node("cpu-3", gpus=0))
+
+
+@pytest.fixture(autouse=True)
+def _nothing_changes():
+    before = cluster_state(), [host_state(node) for node in NODES]
+    yield
+    assert (cluster_state(), [host_state(node) for node in NODES]) == before
+
+
+def site(*flags, **variables):
+    return playbook("site.yml", *flags, **{"gpu_operator_chart": CHART, **variables})
+
+
+def assert_stops(done, code, text):
+    assert done.code == 2, done
+    assert set(done.verdicts.values()) == {code}, done
+    assert done.stdout.count("\n  fix:  ") == 1, done
+    assert text in done.stdout, done
+    assert "Traceback" not in done.output
+
+
+@pytest.mark.parametrize("flags", [("-e", "gpu_hosts=typo"), ("--limit", "cpu-3")])
+def test_no_hosts_matched(flags):
+    done = site(*flags)
+    assert done.code != 0
+    assert "no-hosts-matched" in done.output, done
+    assert "Traceback" not in done.output
+
+
+def test_no_hosts_matched_can_be_allowed():
+    assert site("--limit", "cpu-3", gpu_hosts_required=False).code == 0
+
+
+def test_no_kubeconfig():
+    assert_stops(site(env={"KUBECONFIG": None}), "kubeconfig-missing", "set gpu_kubeconfig")
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "hint"),
+    [
+        ("users: [\n  token: s3cret", "kubeconfig-invalid", "line 2"),
+        ("just some words", "kubeconfig-invalid", "shape of a kubeconfig"),
+        (kubeconfig(server=f"https://{CONTROL_PLANE}:6444"), "api-unreachable", "Connection refused"),
+        (kubeconfig(token="s3cret"), "api-unauthorized", "log in again"),
+        (kubeconfig(token=NOBODY_TOKEN), "rights-missing", 'cannot list resource "nodes"'),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_kubeconfig_that_does_not_work(tmp_path, text, code, hint):
+    (tmp_path / "config").write_text(text)
+    done = site(gpu_kubeconfig=tmp_path / "config")
+    assert_stops(done, code, hint)
+    assert "s3cret" not in done.output
+
+
+def test_rights_to_read_but_not_to_change(tmp_path):
+    (tmp_path / "config").write_text(kubeconfig(token=NOBODY_TOKEN))
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]
+    role = {
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": "ClusterRole",
+        "metadata": {"name": "read"},
+        "rules": rules,
+    }
+    run("kubectl", "apply", "-f", "-", input=json.dumps(role))
+    run("kubectl", "create", "clusterrolebinding", "read", "--clusterrole=read", "--user=nobody")
+    try:
+        assert_stops(
+            site(gpu_kubeconfig=tmp_path / "config"), "rights-missing", "may not create clusterpolicies.nvidia.com"
+        )
+    finally:
+        run("kubectl", "delete", "clusterrolebinding", "read")
+
+
+def test_no_helm():
+    path = ":".join(folder for folder in os.environ["PATH"].split(":") if not os.path.exists(f"{folder}/helm"))
+    assert_stops(site(env={"PATH": path}), "helm-missing", "install Helm 3 or 4")
+
+
+@pytest.mark.parametrize("package", ["kubernetes", "jmespath", "tomlkit"])
+def test_a_missing_python_package(tmp_path, package):
+    (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{package!r}] = None")
+    assert_stops(site(env={"PYTHONPATH": tmp_path}), "python-package-missing", f"-m pip install {package}")
+
+
+def test_a_host_that_is_no_node():
+    assert_stops(site("--limit", "gpu-1", gpu_node_name="gpu-9"), "node-not-found", "set gpu_node_name")
+
+
+def test_a_host_with_no_gpu():
+    assert_stops(site(gpu_hosts="cpu-3"), "host-no-gpu", "lspci")
+
+
+def test_a_broken_values_file(tmp_path):
+    (tmp_path / "values.yml").write_text("driver:\n  enabled: true\n version: 1\n")
+    assert_stops(site(gpu_operator_values_files=[tmp_path / "values.yml"]), "values-file-invalid", "line 3")
+
+
+@pytest.mark.parametrize(
+    ("variables", "code", "hint"),
+    [
+        ({"gpu_operator_chart": ""}, "chart-unavailable", "behind a proxy, set gpu_proxy"),
+        (
+            {"gpu_operator_chart": "", "gpu_operator_version": "v0.0.1", **BEHIND_PROXY},
+            "chart-unavailable",
+            "gpu_operator_version",
+        ),
+        ({"gpu_operator_chart": "./nowhere"}, "chart-unavailable", "is not a chart"),
+        ({"gpu_operator_values": {"cdi": {"enabled": False, "nriPluginEnabled": True}}}, "chart-render-failed", "NRI"),
+        ({"gpu_proxy": {"http": "proxy.example.com:3128"}}, "proxy-invalid", "http://proxy.example.com:3128"),
+        ({"gpu_proxy": {"url": PROXY}}, "options-invalid", "proxy.url"),
+    ],
+)
+def test_settings_that_cannot_work(variables, code, hint):
+    assert_stops(site(**variables), code, hint)
+
+
+def test_hosts_of_two_clusters_in_one_play():
+    variables = {"gpu_context": "{{ inventory_hostname }}"}
+    done = play({"vars": variables, "roles": ["gpuops.bringup.gpu_operator"]})
+    assert set(done.verdicts.values()) == {"settings-differ"}, done
+    assert "import the playbook once for each cluster" in done.output
+
+
+def test_verifying_a_cluster_with_no_gpu_is_a_failure():
+    assert_stops(playbook("gpuops.bringup.verify"), "gpus-not-allocatable", "allocatable 0")
+    done = play({"hosts": "localhost", "tasks": [{"gpuops.bringup.gpu_verify_pod": {}}]})
+    assert done.code == 2
+    assert "no-gpu-nodes" in done.output

@@ -1,0 +1,88 @@
+"""A real etcd, API server, scheduler and controller manager."""
+
+import datetime
+import ipaddress
+import json
+
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from .kube import ADMIN_TOKEN, NOBODY_TOKEN, Kube, kubeconfig
+from .outside import CHART_HOST
+from .paths import CA, CONTROL_PLANE, KUBECONFIG, STATE
+from .processes import start, until
+
+KEY = STATE / "ca.key"
+
+# As on a hardened cluster, privileged pods need a label on their namespace.
+POD_SECURITY = {
+    "apiVersion": "pod-security.admission.config.k8s.io/v1",
+    "kind": "PodSecurityConfiguration",
+    "defaults": {"enforce": "baseline"},
+}
+
+
+def launch():
+    _certificate()
+    KUBECONFIG.write_text(kubeconfig())
+    KUBECONFIG.chmod(0o600)
+    (STATE / "tokens.csv").write_text(f"{ADMIN_TOKEN},admin,1,system:masters\n{NOBODY_TOKEN},nobody,2\n")
+    admission = {
+        "apiVersion": "apiserver.config.k8s.io/v1",
+        "kind": "AdmissionConfiguration",
+        "plugins": [{"name": "PodSecurity", "configuration": POD_SECURITY}],
+    }
+    (STATE / "admission.json").write_text(json.dumps(admission))
+    start("etcd", "etcd", f"--data-dir={STATE}/etcd", "--heartbeat-interval=20", "--election-timeout=100")
+    start(
+        "apiserver",
+        "kube-apiserver",
+        "--etcd-servers=http://127.0.0.1:2379",
+        f"--advertise-address={CONTROL_PLANE}",
+        f"--tls-cert-file={CA}",
+        f"--tls-private-key-file={KEY}",
+        f"--token-auth-file={STATE}/tokens.csv",
+        "--authorization-mode=RBAC",
+        f"--admission-control-config-file={STATE}/admission.json",
+        "--allow-privileged",
+        "--service-cluster-ip-range=10.96.0.0/16",
+        "--service-account-issuer=https://kubernetes.default.svc",
+        f"--service-account-key-file={KEY}",
+        f"--service-account-signing-key-file={KEY}",
+        "--kubelet-preferred-address-types=InternalIP",
+    )
+
+
+def finish():
+    """Wait for the API server, then start what needs it."""
+    kube = Kube()
+    until("the API server", lambda: kube.get("/api/v1/namespaces/default/services/kubernetes"))
+    common = [f"--kubeconfig={KUBECONFIG}", "--leader-elect=false", "--secure-port=0"]
+    start("scheduler", "kube-scheduler", *common)
+    start(
+        "controllers",
+        "kube-controller-manager",
+        *common,
+        f"--root-ca-file={CA}",
+        f"--flex-volume-plugin-dir={STATE}/flex",
+    )
+
+
+def _certificate():
+    """One self-signed certificate serves the API server and the chart repository."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name.from_rfc4514_string("CN=lab")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    names = [x509.IPAddress(ipaddress.ip_address(CONTROL_PLANE)), x509.DNSName(CHART_HOST)]
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + 30 * day)
+        .add_extension(x509.SubjectAlternativeName(names), critical=False)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    CA.write_bytes(certificate.public_bytes(pem))
+    KEY.write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
+    )

@@ -1,0 +1,54 @@
+"""The lab's own small client, independent of the product's."""
+
+import json
+
+import urllib3
+
+from .paths import API, CA
+
+ADMIN_TOKEN = "lab-admin"
+NOBODY_TOKEN = "lab-nobody"  # A user who has only the rights that a test grants.
+
+
+class Kube:
+    def __init__(self):
+        self._pool = urllib3.PoolManager(ca_certs=str(CA), retries=False, timeout=20)
+
+    def call(self, method, path, body=None, content_type="application/json"):
+        """Return the answer, or None for 404."""
+        headers = {"Authorization": f"Bearer {ADMIN_TOKEN}", "Content-Type": content_type}
+        try:
+            answer = self._pool.request(method, API + path, body=body and json.dumps(body), headers=headers)
+        except urllib3.exceptions.HTTPError as error:
+            raise RuntimeError(error) from error
+        if answer.status == 404:
+            return None
+        if answer.status >= 400:
+            raise RuntimeError(f"{method} {path}: {answer.data.decode()}")
+        return answer.json()
+
+    def get(self, path):
+        return self.call("GET", path)
+
+    def items(self, path):
+        return (self.get(path) or {}).get("items", [])
+
+    def patch(self, path, body):
+        return self.call("PATCH", path, body, "application/merge-patch+json")
+
+    def apply(self, collection, body):
+        path = f"{collection}/{body['metadata']['name']}?fieldManager=lab&force=true"
+        return self.call("PATCH", path, body, "application/apply-patch+yaml")
+
+
+def kubeconfig(token=ADMIN_TOKEN, server=API, ca=CA):
+    return json.dumps(
+        {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "lab"}}],
+            "clusters": [{"name": "lab", "cluster": {"server": server, "certificate-authority": str(ca)}}],
+            "users": [{"name": "lab", "user": {"token": token}}],
+        }
+    )

@@ -1,0 +1,111 @@
+"""The work of NFD and of the operator's controller. Each acts only while its pod runs."""
+
+import time
+import traceback
+
+from ..kube import Kube
+from ..node import Node
+from .operands import daemonsets
+
+NFD = "feature.node.kubernetes.io/"
+DEPLOY = "nvidia.com/gpu.deploy."
+COMPONENTS = (
+    *("driver", "container-toolkit", "operator-validator", "device-plugin"),
+    *("dcgm", "dcgm-exporter", "gpu-feature-discovery", "node-status-exporter"),
+)
+POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
+
+
+class Operator:
+    def __init__(self):
+        self.kube = Kube()
+        self.applied = {}
+
+    def reconcile(self):
+        pods = self.kube.items("/api/v1/pods")
+        running = [pod for pod in pods if pod["status"]["phase"] == "Running"]
+        workers = {pod["spec"]["nodeName"] for pod in running if _command(pod) == "nfd-worker"}
+        namespace = next((pod["metadata"]["namespace"] for pod in running if _command(pod) == "gpu-operator"), None)
+        policy = next(iter(self.kube.items(POLICIES)), None) if namespace else None
+        labels = [self._label(node, workers, policy) for node in self.kube.items("/api/v1/nodes")]
+        if policy:
+            self._deploy(policy, namespace, [item for item in labels if item.get("nvidia.com/gpu.present")], pods)
+
+    def _label(self, node, workers, policy):
+        name, old = node["metadata"]["name"], node["metadata"]["labels"]
+        new = dict(old)
+        if name in workers:
+            new |= {f"{NFD}system-os_release.ID": "ubuntu", f"{NFD}system-os_release.VERSION_ID": "24.04"}
+            if any(Node(name).path("var/lib/lab/pci").iterdir()):
+                new[f"{NFD}pci-10de.present"] = "true"
+        if policy and f"{NFD}pci-10de.present" in new:
+            new["nvidia.com/gpu.present"] = "true"
+            for component in COMPONENTS:
+                held = new.get(f"{DEPLOY}operands") == "false"
+                new[DEPLOY + component] = None if held else new.get(DEPLOY + component, "true")
+            if new[f"{DEPLOY}driver"] and Node(name).path("var/lib/lab/pre-installed").exists():
+                new[f"{DEPLOY}driver"] = "pre-installed"
+        if changes := {key: value for key, value in new.items() if old.get(key) != value}:
+            self.kube.patch(f"/api/v1/nodes/{name}", {"metadata": {"labels": changes}})
+        return new
+
+    def _deploy(self, policy, namespace, gpu_nodes, pods):
+        spec = policy["spec"]
+        runtime_class = spec["operator"].get("runtimeClass", "nvidia")
+        body = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": runtime_class}}
+        self._apply("/apis/node.k8s.io/v1/runtimeclasses", {**body, "handler": runtime_class}, policy)
+        collection = f"/apis/apps/v1/namespaces/{namespace}/daemonsets"
+        wanted = []
+        if gpu_nodes:  # As in the real operator, the first GPU node alone decides the driver's OS.
+            os_tag = "".join(gpu_nodes[0][f"{NFD}system-os_release.{key}"] for key in ("ID", "VERSION_ID"))
+            wanted = list(daemonsets(spec, os_tag, self._plugin_config(spec, namespace)))
+        for daemonset in wanted:
+            self._apply(collection, daemonset, policy)
+        live = [item for item in self.kube.items(collection) if item["metadata"].get("ownerReferences")]
+        for daemonset in live:
+            name = daemonset["metadata"]["name"]
+            if all(item["metadata"]["name"] != name for item in wanted):
+                self.kube.call("DELETE", f"{collection}/{name}")
+                self.applied.pop(name, None)
+            elif daemonset["spec"]["updateStrategy"]["type"] == "OnDelete":
+                self._upgrade_driver(daemonset, pods)
+        # As in the real operator, "ready" holds with no GPU node, and for a DaemonSet that wants no pod.
+        state = "notReady" if any(item["status"].get("numberUnavailable") for item in live) else "ready"
+        if policy.get("status", {}).get("state") != state:
+            status = {"status": {"state": state, "namespace": namespace}}
+            self.kube.patch(f"{POLICIES}/{policy['metadata']['name']}/status", status)
+
+    def _plugin_config(self, spec, namespace):
+        config = spec["devicePlugin"].get("config", {})
+        if not config.get("name"):
+            return ""
+        found = self.kube.get(f"/api/v1/namespaces/{namespace}/configmaps/{config['name']}") or {}
+        return found.get("data", {}).get(config.get("default"), "")
+
+    def _apply(self, collection, body, policy):
+        owner = {key: policy[key] for key in ("apiVersion", "kind")} | {"controller": True}
+        body["metadata"]["ownerReferences"] = [owner | {key: policy["metadata"][key] for key in ("name", "uid")}]
+        if self.applied.get(body["metadata"]["name"]) != body:
+            self.kube.apply(collection, body)
+            self.applied[body["metadata"]["name"]] = body
+
+    def _upgrade_driver(self, daemonset, pods):
+        generation = daemonset["metadata"]["annotations"]["deprecated.daemonset.template.generation"]
+        for metadata in (pod["metadata"] for pod in pods):
+            labels = metadata.get("labels", {})
+            if labels.get("app") == daemonset["metadata"]["name"] and labels["pod-template-generation"] != generation:
+                self.kube.call("DELETE", f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}")
+
+
+def _command(pod):
+    return pod["spec"]["containers"][0].get("command", [None])[0]
+
+
+if __name__ == "__main__":
+    operator = Operator()
+    while True:
+        try:
+            operator.reconcile()
+        except (RuntimeError, KeyError):  # Objects come and go under it; the next round starts afresh.
+            traceback.print_exc()
+        time.sleep(0.3)

@@ -1,0 +1,178 @@
+import pytest
+
+from plugins.module_utils._cluster.hosts import Host, match
+from plugins.module_utils._plan import fit
+from plugins.module_utils._plan.derive import derive
+from plugins.module_utils._plan.machine import faults
+from plugins.module_utils._release import holds
+from plugins.module_utils._values.tree import env_of, get, merge, nest
+from tests.unit.builders import NFD, NFD_GPU, daemonset, machine, node, site
+
+GPU_TOLERATION = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
+DEFAULTS = merge(
+    *(nest(f"{key}.enabled", True) for key in ("driver", "toolkit", "cdi", "nfd")),
+    *(nest(f"{key}.tolerations", [GPU_TOLERATION]) for key in ("daemonsets", "node-feature-discovery.worker")),
+)
+OWN = {"driver": "host", "toolkit": "host"}
+OLD = {"runtime": "containerd://1.6.20", "cdi": False}
+TEAM = ("team", "ml", "NoSchedule")
+
+
+def values_for(*machines, user=None, others=(), **cluster):
+    place = site(*(item.node for item in machines), *others, **cluster)
+    return merge(DEFAULTS, derive(machines, place, DEFAULTS, user or {}), user or {})
+
+
+@pytest.mark.parametrize(
+    ("fleet", "driver", "toolkit", "cdi"),
+    [
+        ([{}, {}], True, True, True),
+        ([OWN, OWN], False, False, True),
+        ([OWN, {}], True, True, True),
+        ([OWN, {"driver": "host"}], False, True, True),
+        ([{"toolkit": "host"}], True, True, True),
+        ([{"driver": "operator", "toolkit": "operator"}], True, True, True),
+        ([OWN, {**OWN, "cdi": False}], False, False, False),
+        ([{"cdi": False, "runtime": "containerd://1.7.27"}], True, True, True),
+        ([OLD], True, True, False),
+    ],
+)
+def test_who_brings_what(fleet, driver, toolkit, cdi):
+    machines = [machine(f"gpu-{index}", **fields) for index, fields in enumerate(fleet)]
+    values = values_for(*machines)
+    assert [values[key]["enabled"] for key in ("driver", "toolkit", "cdi")] == [driver, toolkit, cdi]
+    assert not [finding for item in machines for finding in fit.misfits(item, site(), values)]
+
+
+def test_the_users_choice_of_toolkit_decides_cdi():
+    assert not values_for(machine(toolkit="host", cdi=False), user=nest("toolkit.enabled", False))["cdi"]["enabled"]
+
+
+def test_the_platforms_socket():
+    assert env_of(values_for(machine(platform="rke2")), "toolkit") == {
+        "CONTAINERD_SOCKET": "/run/k3s/containerd/containerd.sock"
+    }
+    assert env_of(values_for(machine()), "toolkit") == {}
+
+
+def test_only_lasting_taints_are_tolerated_and_the_charts_own_are_kept():
+    tainted = machine(
+        taints=[TEAM, ("node.kubernetes.io/unschedulable", "", "NoSchedule"), ("soft", "", "PreferNoSchedule")]
+    )
+    expected = [GPU_TOLERATION, {"key": "team", "operator": "Exists", "effect": "NoSchedule"}]
+    values = values_for(tainted, others=[node("cpu-1")])
+    assert get(values, "daemonsets.tolerations") == get(values, "node-feature-discovery.worker.tolerations") == expected
+    assert get(values, "operator.tolerations") is None
+    assert get(values_for(tainted), "operator.tolerations") == expected[1:]
+
+
+def test_an_nfd_that_is_already_there():
+    worker = daemonset("nfd", "registry.k8s.io/nfd/node-feature-discovery:v0.18.3", "nfd")
+    assert not values_for(machine(), daemonsets=[worker])["nfd"]["enabled"]
+    assert values_for(machine(), daemonsets=[daemonset("node-feature-discovery-docs")])["nfd"]["enabled"]
+
+
+@pytest.mark.parametrize(
+    ("first", "later", "code", "line"),
+    [
+        (OWN, {"toolkit": "host"}, "driver-missing", "driver.enabled: true"),
+        (OWN, {"driver": "host"}, "toolkit-missing", "toolkit.enabled: true"),
+        (OWN, {**OWN, **OLD}, "runtime-no-cdi", "cdi.enabled: false"),
+        (OWN, {**OWN, "platform": "k3s"}, "runtime-not-configured", "restart k3s"),
+        ({}, {"platform": "rke2"}, "runtime-wrong-socket", "/run/k3s/containerd/containerd.sock"),
+        ({"platform": "rke2"}, {}, "runtime-wrong-socket", "/run/containerd/containerd.sock"),
+        (
+            {},
+            {"taints": [TEAM]},
+            "node-taint-not-tolerated",
+            "{key: team, operator: Exists, effect: NoSchedule} to daemonsets",
+        ),
+    ],
+)
+def test_a_later_node_that_does_not_fit(first, later, code, line):
+    finding = next(fit.misfits(machine("gpu-2", **later), site(), values_for(machine(**first))))
+    assert finding.code == code
+    assert line in finding.fix
+
+
+def test_one_driver_image_serves_one_os():
+    def blamed(*machines, release=None):
+        place = site(*(item.node for item in machines), release=release)
+        return [finding.node for finding in fit.mixed_os(machines, place, values_for(*machines))]
+
+    assert blamed(machine("a"), machine("b", os="rhel9.4")) == [None]
+    assert blamed(machine("a"), machine("b", os="rhel9.4"), release="there") == ["b"]
+    assert blamed(machine("a"), machine("b", os="rhel9.4", driver="host")) == []
+    assert blamed(machine("a", os="rhel9.4", driver="host"), machine("b")) == [None]
+
+
+def test_a_sandboxing_default_runtime_is_kept():
+    host = machine(**OWN, **OLD)
+    assert fit.runtime_step(host, values_for(host)).set_as_default
+    host.facts.runtime.handlers["kata"], host.facts.runtime.default = "io.containerd.kata.v2", "kata"
+    assert not fit.runtime_step(host, values_for(host)).set_as_default
+    assert fit.runtime_step(host, values_for(machine())) is None
+
+
+@pytest.mark.parametrize(
+    ("fields", "codes"),
+    [
+        ({}, []),
+        ({"ready": False}, ["node-not-ready"]),
+        ({"labels": {holds.LABEL: "false"}}, ["node-operands-disabled"]),
+    ],
+)
+def test_faults(fields, codes):
+    assert [finding.code for finding in faults(machine(**fields))] == codes
+
+
+def test_holds():
+    held = node("held", {holds.LABEL: "false", **NFD})
+    held["metadata"]["annotations"] = {holds.MARK: ""}
+    nodes = [
+        node("checked"),
+        node("unknown"),
+        node("gpu", NFD_GPU),
+        node("cpu", NFD),
+        node("theirs", {holds.LABEL: "false", **NFD}),
+        held,
+    ]
+    assert holds.decide(nodes, ["checked"], first_install=True) == holds.Holds(nodes[1:3], [held])
+    assert holds.decide(nodes, ["checked"], first_install=False) == holds.Holds([], [held])
+
+
+NODES = [
+    node("a", address="10.0.0.1"),
+    node("b.east.example.com", address="10.0.0.2"),
+    node("c.east", address="10.0.0.3"),
+    node("c.west", address="10.0.0.4"),
+    node("10", address="10.0.0.5"),
+]
+
+
+@pytest.mark.parametrize(
+    ("host", "expected"),
+    [
+        (Host("A"), "a"),
+        (Host("a.example.com"), "a"),
+        (Host("b"), "b.east.example.com"),
+        (Host("10.0.0.2"), "b.east.example.com"),
+        (Host("c", address="10.0.0.4"), "c.west"),
+        (Host("a", node_name="c.east"), "c.east"),
+        (Host("c"), "node-ambiguous"),
+        (Host("b.west.example.com"), "node-not-found"),
+        (Host("10.9.9.9"), "node-not-found"),
+        (Host("a", node_name="z"), "node-not-found"),
+    ],
+)
+def test_matching(host, expected):
+    matches = match([host], NODES)
+    assert [*matches.usable, *(finding.code for finding in matches.findings)] == [expected]
+
+
+def test_two_hosts_cannot_share_a_node():
+    matches = match([Host("a"), Host("10.0.0.1")], NODES)
+    assert (matches.usable, [(finding.node, finding.code) for finding in matches.findings]) == (
+        {},
+        [("a", "node-ambiguous")],
+    )
