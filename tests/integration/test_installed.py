@@ -82,7 +82,7 @@ def test_slices_are_not_counted_as_gpus():
 
 def test_an_image_that_cannot_be_pulled_is_named():
     done = site(gpu_operator_values={"gfd": {"version": "missing"}})
-    assert "image-pull-failed" in done.verdicts.values(), done
+    assert done.verdicts == dict.fromkeys(PASSED, "image-pull-failed"), done  # One pod blocks the rollout for both.
     assert site().verdicts == PASSED
 
 

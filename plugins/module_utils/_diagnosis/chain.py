@@ -166,7 +166,7 @@ def _daemonset(snapshot: Snapshot, node: Obj, daemonset: Obj, title: str, settin
     if _is_outdated(daemonset, pod) and (
         not DRIVER.runs(daemonset) or search("spec.driver.upgradePolicy.autoUpgrade", snapshot.policy)
     ):
-        return Standing(f"{title} to be replaced")
+        return _rollout_blocker(snapshot, daemonset) or Standing(f"{title} to be replaced")
     if is_ready(pod):
         return None
     toolkit_here = TOOLKIT.enabled(snapshot.policy.get("spec", {})) and labels_of(node).get(TOOLKIT.label) == "true"
@@ -180,6 +180,15 @@ def _daemonset(snapshot: Snapshot, node: Obj, daemonset: Obj, title: str, settin
         ]
         return replace(found, patience=max(found.patience, _PATIENCE if toolkit_here else 0), pods=stopped)
     return found or Standing(f"{title} ({pods.stage(pod)})", [f"pod {name_of(pod)}"])
+
+
+def _rollout_blocker(snapshot: Snapshot, daemonset: Obj) -> Standing | None:
+    """A rollout goes no further while as many new pods are broken as may be unavailable."""
+    new = (pod for pod in snapshot.unready_pods_of(daemonset) if not _is_outdated(daemonset, pod))
+    broken = [found for found in (pods.trouble(snapshot, pod) for pod in new) if found and not found.patience]
+    allowed = str(search("spec.updateStrategy.rollingUpdate.maxUnavailable", daemonset) or 1)
+    share = daemonset["status"]["desiredNumberScheduled"] / 100 if allowed.endswith("%") else 1
+    return broken[0] if broken and len(broken) >= int(allowed.rstrip("%")) * share else None
 
 
 def _no_pod(snapshot: Snapshot, daemonset: Obj, title: str) -> Standing:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Callable, Mapping, Sequence
 
-from .._cluster.objects import Obj, name_of
+from .._cluster.objects import Obj, is_ready, name_of, owner_of
 from .._findings import Finding
 
 LogReader = Callable[[Obj, Obj], str]  # From a pod and a container's status.
@@ -56,6 +56,9 @@ class Snapshot:
     def pods_on(self, node: str) -> list[Obj]:
         return self._pods_by_node.get(node, [])
 
+    def unready_pods_of(self, owner: Obj) -> list[Obj]:
+        return self._unready_by_owner.get(owner["metadata"]["uid"], [])
+
     def events_of(self, item: Obj) -> list[Obj]:
         return self._events_by_uid.get(item["metadata"]["uid"], [])
 
@@ -78,6 +81,14 @@ class Snapshot:
         found: dict[str, list[Obj]] = {}
         for pod in self.all("Pod"):
             found.setdefault(pod["spec"].get("nodeName", ""), []).append(pod)
+        return found
+
+    @cached_property
+    def _unready_by_owner(self) -> dict[str, list[Obj]]:
+        found: dict[str, list[Obj]] = {}
+        for pod in self.all("Pod"):
+            if not is_ready(pod):
+                found.setdefault(owner_of(pod).get("uid", ""), []).append(pod)
         return found
 
     @cached_property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, field
-from typing import Callable, Collection, Mapping
+from typing import Callable, Collection, Iterable, Mapping
 
 from .._cluster.api import Api, each
 from .._cluster.nodes import has_gpu
@@ -17,6 +17,7 @@ from .._diagnosis.snapshot import Snapshot, Standing
 from .._findings import Finding
 from .._progress import Progress
 from . import holds
+from .operands import DRIVER
 
 # How long the operator gets to act on a changed ClusterPolicy before its DaemonSets are taken as they are.
 _SETTLE_SECONDS = 90
@@ -79,8 +80,9 @@ class Wait:
         for name, standing in standings.items():
             if standing.cause is None:
                 continue
-            stuck = {pod["metadata"]["uid"]: pod for pod in standing.pods if pod["metadata"]["uid"] in old_pods}
-            if stuck and not gpu_pods_on(self._api, [name]):
+            ours = (pod for pod in standing.pods if pod["spec"].get("nodeName") in standings)
+            stuck = {pod["metadata"]["uid"]: pod for pod in ours if pod["metadata"]["uid"] in old_pods}
+            if stuck and not self._in_use(stuck.values()):
                 retry.update(stuck)
             elif time.monotonic() - self._since[name, standing.cause.code] >= standing.patience:
                 self._ended[name] = standing.cause.on(name)
@@ -88,6 +90,11 @@ class Wait:
             [pod for uid, pod in retry.items() if all(uid != done["metadata"]["uid"] for done in self._retried)]
         )
         return {name: item for name, item in standings.items() if item.waiting and name not in self._ended}
+
+    def _in_use(self, stuck: Iterable[Obj]) -> bool:
+        """A new driver pod would first evict the node's GPU pods."""
+        drivers = {pod["spec"]["nodeName"] for pod in stuck if DRIVER.label in pod["spec"].get("nodeSelector", ())}
+        return bool(gpu_pods_on(self._api, drivers))
 
     def _retry(self, pods: list[Obj]) -> None:
         """Their cause may be gone by now, and the kubelet's next try can be five minutes away."""
