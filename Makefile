@@ -15,7 +15,7 @@ lint: $(VENV)/.complete
 	$(VENV)/bin/ruff check --no-cache
 	$(VENV)/bin/ruff format --no-cache --check
 	$(VENV)/bin/mypy
-	PATH="$(VENV)/bin:$$PATH" ANSIBLE_HOME="$(GPUOPS_CACHE)/ansible" ANSIBLE_COLLECTIONS_PATH=collections ansible-lint --offline </dev/null
+	PATH="$(VENV)/bin:$$PATH" PYTHONWARNINGS="ignore:DSA is deprecated" ANSIBLE_HOME="$(GPUOPS_CACHE)/ansible" ANSIBLE_COLLECTIONS_PATH=collections ansible-lint --offline </dev/null
 
 unit integration: root $(VENV)/.complete
 	$(LAB) pytest tests/$@ $(ARGS)

@@ -1,6 +1,8 @@
 from __future__ import annotations
 
-from ..module_utils._entry import Params
+from importlib.util import find_spec
+
+from ..module_utils._entry import Params, package_missing
 from ..module_utils._findings import errors, from_dicts
 from ..modules import gpu_plan_info
 from ..plugin_utils._cluster_action import ClusterAction
@@ -13,6 +15,8 @@ class ActionModule(ClusterAction):
 
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         plan = super().run(tmp, task_vars)
+        if plan.get("runtime") and not find_spec("tomlkit"):  # The runtime's config is edited on the controller.
+            plan["findings"].insert(0, package_missing("tomlkit").as_dict())
         if "release" in plan and all(finding.node for finding in errors(from_dicts(plan["findings"]))):
             say(plan_text(plan))
         return plan

@@ -25,6 +25,7 @@ def execute(*words: str, seconds: float = 10, env: Mapping[str, str] | None = No
             stderr=subprocess.PIPE,
             encoding="utf-8",
             errors="replace",
+            cwd="/",  # As for a service: containerd 1.6 starts a relative glob of `imports` there.
             env={**os.environ, "LC_ALL": "C", **(env or {})},
         )
     except OSError as error:

@@ -30,13 +30,15 @@ def attempt(run: Callable[[Call], Params], call: Call) -> Params:
         return result(error.findings)
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
-        package = _PACKAGES.get(package, package)
-        missing = Finding(
-            "python-package-missing",
-            f"the Python package {package} is not installed for {sys.executable}",
-            f"{sys.executable} -m pip install {package}   (the collection's requirements.txt lists them all)",
-        )
-        return result([missing])
+        return result([package_missing(_PACKAGES.get(package, package))])
+
+
+def package_missing(package: str) -> Finding:
+    return Finding(
+        "python-package-missing",
+        f"the Python package {package} is not installed for {sys.executable}",
+        f"{sys.executable} -m pip install {package}   (the collection's requirements.txt lists them all)",
+    )
 
 
 def run_module(arguments: Params, run: Callable[[Call], Params]) -> None:

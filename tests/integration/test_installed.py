@@ -161,7 +161,11 @@ def test_as_ordinary_modules_with_credentials_from_the_environment(tmp_path):
     proxy = {"http": outside.PROXY_WITH_PASSWORD}
     before = revisions()
     result = module(
-        "gpu_operator_release", "-vvv", keywords=keywords, proxy=proxy, release_values={"gfd": {"args": []}}
+        "gpu_operator_release",
+        "-vvv",
+        keywords=keywords,
+        proxy=proxy,
+        release_values={"gfd": {"env": [{"name": "A", "value": "b"}]}},
     )
     assert (result["action"], revisions()) == ("upgrade", min(before + 1, 10)), result
     assert "invocation" in result

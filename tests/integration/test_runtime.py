@@ -94,7 +94,7 @@ def test_a_restart_that_would_stop_containers_needs_permission():
 
 def test_an_import_that_overrides_the_main_file_is_the_one_edited(original):
     NODE.write("/etc/containerd/conf.d/site.toml", original)
-    NODE.write(CONFIG, 'version = 2\nimports = ["conf.d/*.toml"]\n')
+    NODE.write(CONFIG, 'version = 2\nimports = ["/etc/containerd/conf.d/*.toml"]\n')
     assert configure()["path"] == "/etc/containerd/conf.d/site.toml"
     view = NODE.sh("containerd config dump")
     assert "/usr/bin/nvidia-container-runtime" in view

@@ -56,7 +56,9 @@ def _present(call: Call, api: Api, helm: Helm, site: Site, request: Request) -> 
         _apply(api, helm, site, change, held)
         if call.params["wait"]:
             wait = Wait(api, nodes, _due_to_change(site, change), call.progress)
-            findings += _conclude(api, wait.run(site.namespace, call.params["wait_timeout"], old_pods), nodes, outcome)
+            new_operator = bool(site.release and site.release.version != change.chart.version)
+            waited = wait.run(site.namespace, call.params["wait_timeout"], old_pods, new_operator=new_operator)
+            findings += _conclude(api, waited, nodes, outcome)
     except StopError as error:  # Reported with what has changed so far.
         findings += error.findings
     return result(findings, **outcome)

@@ -20,7 +20,8 @@ from . import holds
 from .operands import DRIVER
 
 # How long the operator gets to act on a changed ClusterPolicy before its DaemonSets are taken as they are.
-_SETTLE_SECONDS = 90
+# A new chart brings a new operator, which has to start and win its election first.
+_SETTLE_SECONDS, _NEW_OPERATOR_SECONDS = 15, 90
 _NFD_SECONDS = 30
 
 
@@ -47,10 +48,11 @@ class Wait:
         self._ended: dict[str, Finding] = {}
         self._retried: list[Obj] = []
 
-    def run(self, namespace: str, seconds: float, old_pods: Collection[str]) -> Waited:
+    def run(self, namespace: str, seconds: float, old_pods: Collection[str], *, new_operator: bool) -> Waited:
+        settle = _NEW_OPERATOR_SECONDS if new_operator else _SETTLE_SECONDS
         with Watch(self._api, observe.queries(namespace)) as watch:
             for objects in watch.changes(seconds):
-                settling = time.monotonic() - self._started < _SETTLE_SECONDS
+                settling = time.monotonic() - self._started < settle
                 snapshot = Snapshot(objects, self._logs, self._stale if settling else {})
                 waiting = self._judge(snapshot, old_pods)
                 if not waiting:

@@ -19,7 +19,7 @@
 - name: Stop if an exporter could not be removed
   gpuops.bringup.gpu_verdict:
     of: __gpu_conflicts_cluster
-  register: gpu_result
+  register: gpu_result  # noqa: var-naming[no-role-prefix]
 
 - name: Save and stop exporters on the hosts
   gpuops.bringup.gpu_host_conflicts:
@@ -33,4 +33,4 @@
   gpuops.bringup.gpu_verdict:
     of: __gpu_conflicts_host
     own: true
-  register: gpu_result
+  register: gpu_result  # noqa: var-naming[no-role-prefix]

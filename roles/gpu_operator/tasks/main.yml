@@ -38,4 +38,4 @@
 - name: Fail the hosts that did not become ready
   gpuops.bringup.gpu_verdict:
     of: __gpu_operator_release
-  register: gpu_result
+  register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -1,7 +1,7 @@
 ---
 - name: Note who each host is
   ansible.builtin.set_fact:
-    gpu_result: {status: unknown, findings: []}
+    gpu_result: {status: unknown, findings: []}  # noqa: var-naming[no-role-prefix]
     __gpu_host:
       node_name: "{{ gpu_node_name | default(none) }}"
       address: "{{ ansible_host | default(inventory_hostname) }}"

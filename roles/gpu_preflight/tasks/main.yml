@@ -12,7 +12,7 @@
       gpuops.bringup.gpu_verdict:
         of: ansible_failed_result
         own: true
-      register: gpu_result
+      register: gpu_result  # noqa: var-naming[no-role-prefix]
 
 - name: Look at the cluster, and plan
   gpuops.bringup.gpu_plan_info:
@@ -29,7 +29,7 @@
     context: "{{ gpu_preflight_context }}"
   delegate_to: "{{ gpu_preflight_cluster_host }}"
   run_once: true
-  register: gpu_plan
+  register: gpu_plan  # noqa: var-naming[no-role-prefix]
   failed_when: false
   vars:
     ansible_become: false
@@ -38,4 +38,4 @@
 - name: Fail the hosts that cannot be brought up
   gpuops.bringup.gpu_verdict:
     of: gpu_plan
-  register: gpu_result
+  register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -22,4 +22,4 @@
       gpuops.bringup.gpu_verdict:
         of: ansible_failed_result
         own: true
-      register: gpu_result
+      register: gpu_result  # noqa: var-naming[no-role-prefix]

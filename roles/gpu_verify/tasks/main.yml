@@ -25,4 +25,4 @@
 - name: Fail the hosts that did not pass
   gpuops.bringup.gpu_verdict:
     of: __gpu_verify_proof
-  register: gpu_result
+  register: gpu_result  # noqa: var-naming[no-role-prefix]
