@@ -26,11 +26,11 @@ class ActionModule(ActionBase):
         found = self._on_host(params, task_vars)
         if "files" not in found:
             return found
-        files, dump = found.pop("files"), found.pop("dump")
+        files, dump, undo = map(found.pop, ("files", "dump", "undo"))
         edit = plan_edit(
             files,
             dump,
-            Wanted(params["runtime_binary"] if params["state"] == "present" else None, params["set_as_default"]),
+            Wanted(params["runtime_binary"] if params["state"] == "present" else None, params["set_as_default"], undo),
         )
         if edit is None:
             return found

@@ -97,6 +97,12 @@ options:
       - The chart's version. Without it, a first install takes v26.7.0 and an existing release keeps its own.
       - An archive or a folder has one version, so this is ignored for them.
     type: str
+requirements:
+  - Helm 3.13 or later
+"""
+
+    VALUES = r"""
+options:
   release_values:
     description: Helm values. They win over O(values_files).
     type: dict
@@ -106,8 +112,41 @@ options:
     type: list
     elements: path
     default: []
+requirements:
+  - The Python package jsonschema
+"""
+
+    MIRROR = r"""
+options:
+  mirror:
+    description: Mirrors, for a network with no way out.
+    type: dict
+    suboptions:
+      registry:
+        description: A registry, and a folder in it, that takes the place of C(nvcr.io) and C(registry.k8s.io).
+        type: str
+      username:
+        description: The login to the registry, for images and for an OCI chart. It is kept in a pull Secret.
+        type: str
+      password:
+        description: Its password.
+        type: str
+      pull_secrets:
+        description: Names of pull Secrets of your own, in the operator's namespace.
+        type: list
+        elements: str
+        default: []
+      package_files:
+        description: Files of apt or dnf sources, for the driver container.
+        type: list
+        elements: path
+        default: []
+"""
+
+    PROXY = r"""
+options:
   proxy:
-    description: The proxy for the chart's download and for the driver container.
+    description: The proxy for the chart's download, the driver container and the runtime's image pulls.
     type: dict
     suboptions:
       http:
@@ -122,10 +161,8 @@ options:
         elements: str
         default: []
       ca_file:
-        description: PEM file with the CA of a proxy that re-signs TLS.
+        description: PEM file with the CA of a proxy that re-signs TLS, or of a mirror. It needs no URL beside it.
         type: path
-requirements:
-  - Helm 3 or 4
 """
 
     RELEASE = r"""

@@ -17,6 +17,9 @@ options:
     description: With V(false), a pattern that matches nothing is returned all the same.
     type: bool
     default: true
+  otherwise:
+    description: The pattern to return if the first matches no host, and there is no C(--limit).
+    type: str
 """
 
 EXAMPLES = r"""
@@ -54,6 +57,8 @@ class LookupModule(LookupBase):
         limit = context.CLIARGS.get("subset")
         inventory.subset(limit)
         if not inventory.get_hosts(patterns):
+            if self.get_option("otherwise") and not limit:
+                return [self.get_option("otherwise")]
             within = f" within --limit {limit}" if limit else ""
             raise AnsibleError(
                 f"no host matches '{','.join(patterns)}'{within} (no-hosts-matched). "

@@ -41,10 +41,22 @@ def package_missing(package: str) -> Finding:
     )
 
 
+class _Module(AnsibleModule):
+    """Hides secrets by field in the system log, and in `invocation`, even when the options are refused."""
+
+    def log(self, msg: str, log_args: Params | None = None) -> None:
+        super().log(f"Invoked with {redact(self.params)}")
+
+    def exit_json(self, **outcome: Any) -> None:
+        super().exit_json(**outcome, invocation={"module_args": redact(self.params)})
+
+    def fail_json(self, msg: str, **outcome: Any) -> None:
+        super().fail_json(msg, **outcome, invocation={"module_args": redact(self.params)})
+
+
 def run_module(arguments: Params, run: Callable[[Call], Params]) -> None:
-    module = AnsibleModule(arguments, supports_check_mode=True)
+    module = _Module(arguments, supports_check_mode=True)
     outcome = attempt(run, Call(module.params, module.check_mode))
-    outcome["invocation"] = {"module_args": redact(module.params)}
     if outcome.pop("failed", False):
         module.fail_json(**outcome)
     module.exit_json(**outcome)

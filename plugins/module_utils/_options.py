@@ -35,20 +35,39 @@ HOSTS: dict[str, Any] = {
     },
 }
 
+VERIFY_IMAGE = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"
+
+PROXY: dict[str, Any] = {
+    "type": "dict",
+    "options": {
+        "http": {"no_log": True},
+        "https": {"no_log": True},
+        "no_proxy": {"type": "list", "elements": "str", "default": []},
+        "ca_file": {"type": "path"},
+    },
+}
+
+MIRROR: dict[str, Any] = {
+    "type": "dict",
+    "options": {
+        "registry": {},
+        "username": {},
+        "password": {"no_log": False},  # Hidden by its field. no_log would mask its text wherever that occurs.
+        "pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
+        "package_files": {"type": "list", "elements": "path", "default": []},
+    },
+}
+
 CHART: dict[str, Any] = {
     "chart": {"default": "https://helm.ngc.nvidia.com/nvidia/gpu-operator"},
     "version": {},
+    "proxy": PROXY,
+    "mirror": MIRROR,
+}
+
+VALUES: dict[str, Any] = {
     "release_values": {"type": "dict", "default": {}},
     "values_files": {"type": "list", "elements": "path", "default": []},
-    "proxy": {
-        "type": "dict",
-        "options": {
-            "http": {"no_log": True},
-            "https": {"no_log": True},
-            "no_proxy": {"type": "list", "elements": "str", "default": []},
-            "ca_file": {"type": "path"},
-        },
-    },
 }
 
 PLACE: dict[str, Any] = {
@@ -56,6 +75,6 @@ PLACE: dict[str, Any] = {
     "allow_disruption": {"type": "bool", "default": False},
 }
 
-RELEASE: dict[str, Any] = {**CHART, **PLACE}
+RELEASE: dict[str, Any] = {**CHART, **VALUES, **PLACE}
 
 NODES: dict[str, Any] = {"type": "list", "elements": "str"}

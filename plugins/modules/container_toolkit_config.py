@@ -44,7 +44,8 @@ options:
     type: bool
     default: false
   state:
-    description: V(absent) takes the handler out, and brings back the earlier default.
+    description: V(absent) undoes what this module changed, as noted in a hidden file beside the config. A handler that
+      was there before stays.
     type: str
     choices: [present, absent]
     default: present

@@ -10,6 +10,9 @@ version_added: 0.1.0
 description:
   - Installs or upgrades the Helm release, with its namespace and proxy Secret. With nothing to change, it adds no
     revision.
+  - The values are checked first, as by M(gpuops.bringup.gpu_operator_values_info), and against the cluster.
+  - CRDs are upgraded with the chart. Of two runs at once one waits, and a run that was interrupted is taken over.
+  - A release that someone else installed is adopted as it is. Edits of the ClusterPolicy are kept.
   - Values that someone else set on the release are kept. A value that an earlier run set, and this one does not, is
     removed.
   - Readiness is judged for each node, from its own pods and allocatable GPUs. A cause that cannot heal ends that node's
@@ -21,6 +24,10 @@ extends_documentation_fragment:
   - gpuops.bringup.options
   - gpuops.bringup.options.cluster
   - gpuops.bringup.options.chart
+  - gpuops.bringup.options.proxy
+  - gpuops.bringup.options.mirror
+  - gpuops.bringup.options.values
+  - gpuops.bringup.options.hosts
   - gpuops.bringup.options.release
 options:
   derived_values:
@@ -29,7 +36,7 @@ options:
     default: {}
   nodes:
     description:
-      - The nodes to bring up. Defaults to every GPU node.
+      - The nodes to bring up. Defaults to every GPU node. O(hosts) takes its place and that of O(scope), if given.
       - A first install keeps the operator off all others, with the label C(nvidia.com/gpu.deploy.operands=false).
     type: list
     elements: str
@@ -47,10 +54,18 @@ options:
     type: int
     default: 1200
   state:
-    description: V(absent) uninstalls the release, and removes our Secrets and holds. It refuses while GPU pods run.
+    description:
+      - V(absent) uninstalls the release, and removes our Secrets, ConfigMaps and holds. The namespace and the CRDs go
+        if we added them and nothing else uses them.
+      - It refuses while GPU pods run, or if the operator serves a node that is not among O(hosts), O(scope) or
+        O(nodes).
     type: str
     choices: [present, absent]
     default: present
+  remove_adopted:
+    description: Let O(state=absent) remove a release that this collection did not install.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -102,7 +117,7 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, NODES, RELEASE
+from ..module_utils._options import CLUSTER, HOSTS, NODES, RELEASE
 
 ARGUMENTS: Params = {
     **CLUSTER,
@@ -110,6 +125,8 @@ ARGUMENTS: Params = {
     "derived_values": {"type": "dict", "default": {}},
     "nodes": NODES,
     "scope": NODES,
+    "hosts": HOSTS,
+    "remove_adopted": {"type": "bool", "default": False},
     "wait": {"type": "bool", "default": True},
     "wait_timeout": {"type": "int", "default": 1200},
     "state": {"choices": ["present", "absent"], "default": "present"},
@@ -117,9 +134,10 @@ ARGUMENTS: Params = {
 
 
 def run(call: Call) -> Params:
-    from ..module_utils._release.run import run as work
+    from ..module_utils._release.run import run as install
+    from ..module_utils._release.uninstall import run as uninstall
 
-    return work(call)
+    return install(call) if call.params["state"] == "present" else uninstall(call)
 
 
 if __name__ == "__main__":

@@ -16,8 +16,15 @@ extends_documentation_fragment:
   - gpuops.bringup.options.cluster
   - gpuops.bringup.options.hosts
   - gpuops.bringup.options.chart
+  - gpuops.bringup.options.proxy
+  - gpuops.bringup.options.mirror
+  - gpuops.bringup.options.values
   - gpuops.bringup.options.release
 options:
+  verify_image:
+    description: The image that will prove the GPUs, for RV(images).
+    type: str
+    default: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
   hosts:
     required: true
   verify_namespace:
@@ -91,6 +98,15 @@ lift:
   returned: when a host is sound
   type: list
   elements: str
+runtime_proxy:
+  description: The options for M(gpuops.bringup.container_runtime_proxy), with those that differ under C(hosts).
+  returned: when a plan was made
+  type: dict
+images:
+  description: The images that these nodes will pull. Each has its C(name), and the C(source) to copy it from.
+  returned: when a plan was made
+  type: list
+  elements: dict
 findings:
   description: What is wrong or worth knowing, errors first. Each has C(code), C(severity), C(node), C(summary),
     C(evidence) and C(fix).
@@ -100,9 +116,15 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, HOSTS, RELEASE
+from ..module_utils._options import CLUSTER, HOSTS, RELEASE, VERIFY_IMAGE
 
-ARGUMENTS: Params = {**CLUSTER, **RELEASE, "hosts": {**HOSTS, "required": True}, "verify_namespace": {}}
+ARGUMENTS: Params = {
+    **CLUSTER,
+    **RELEASE,
+    "hosts": {**HOSTS, "required": True},
+    "verify_namespace": {},
+    "verify_image": {"default": VERIFY_IMAGE},
+}
 
 
 def run(call: Call) -> Params:

@@ -19,6 +19,7 @@ extends_documentation_fragment:
   - gpuops.bringup.options
   - gpuops.bringup.options.cluster
   - gpuops.bringup.options.hosts
+  - gpuops.bringup.options.mirror
 attributes:
   check_mode:
     details: No pod is created, and each node's status is V(unknown).
@@ -97,13 +98,14 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, HOSTS, NODES
+from ..module_utils._options import CLUSTER, HOSTS, MIRROR, NODES, VERIFY_IMAGE
 
 ARGUMENTS: Params = {
     **CLUSTER,
     "nodes": NODES,
     "hosts": HOSTS,
-    "image": {"default": "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"},
+    "image": {"default": VERIFY_IMAGE},
+    "mirror": MIRROR,
     "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
     "namespace": {},
     "timeout": {"type": "int", "default": 300},

@@ -1,113 +1,14 @@
-"""The controller's half of a cluster module.
-
-On the controller, the module's function is called right here. That saves a process and an import of
-`kubernetes` for each task, and lets a long wait show its progress.
-"""
+"""The controller's half of a cluster module."""
 
 from __future__ import annotations
 
 import contextlib
-import json
-import os
-import signal
-import sys
-from types import ModuleType
-from typing import Any, Iterator
 
-from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
-from ansible.plugins.action import ActionBase
-
-from ..module_utils._entry import Call, Params, attempt
-from ..module_utils._findings import Finding, result
-from ._console import progress
+from ._local_action import LocalAction
 
 with contextlib.suppress(ImportError):  # Imported before Ansible forks, it is paid for once in a run.
     import kubernetes  # noqa: F401
 
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
-
-class ClusterAction(ActionBase):
-    module: ModuleType
-    _supports_async = True
-
-    def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
-        super().run(tmp, task_vars)
-        arguments = without_blanks(self._task.args)
-        local = self._connection.transport in ("local", "ansible.builtin.local")
-        if local:
-            self._resolve_paths(arguments)
-        if local and self._is_plain(task_vars or {}):
-            return self._call(arguments)
-        outcome: Params = self._execute_module(
-            module_args=arguments, task_vars=task_vars, wrap_async=bool(self._task.async_val)
-        )
-        return outcome
-
-    def _is_plain(self, task_vars: Params) -> bool:
-        """Would the module run as this user, in this Python, and in the foreground?"""
-        variables = task_vars.get("ansible_delegated_vars", {}).get(self._task.delegate_to, task_vars)
-        python = self._templar.template(variables.get("ansible_python_interpreter", sys.executable))
-        return python == sys.executable and not self._connection.become and not self._task.async_val
-
-    def _resolve_paths(self, arguments: Params) -> None:
-        """A relative path starts where ansible-playbook was run, or else beside the playbook."""
-
-        def resolve(path: Any) -> Any:
-            found = (os.path.join(folder, path) for folder in (os.getcwd(), self._loader.get_basedir()))
-            return next(filter(os.path.exists, found), path) if isinstance(path, str) and path else path
-
-        for holder, key in (
-            (arguments, "kubeconfig"),
-            (arguments, "chart"),
-            (arguments, "values_files"),
-            (arguments.get("proxy"), "ca_file"),
-        ):
-            if isinstance(holder, dict) and key in holder:
-                holder[key] = list(map(resolve, holder[key])) if isinstance(holder[key], list) else resolve(holder[key])
-
-    def _call(self, arguments: Params) -> Params:
-        environment: dict[str, Any] = {}
-        self._compute_environment_string(environment)
-        with _as_a_process(environment):
-            checked = ArgumentSpecValidator(self.module.ARGUMENTS).validate(arguments)
-            if checked.error_messages:
-                return result([invalid_options(checked.error_messages)])
-            return attempt(self.module.run, Call(checked.validated_parameters, self._task.check_mode, progress))
-
-
-def without_blanks(arguments: Params) -> Params:
-    """Plain data, in which an option that is null or empty counts as not given."""
-    given = {name: value for name, value in arguments.items() if value not in (None, "")}
-    plain: Params = json.loads(json.dumps(given, default=str))
-    return plain
-
-
-def invalid_options(messages: list[str]) -> Finding:
-    return Finding(
-        "options-invalid", "the task's options are not valid", "see `ansible-doc` for the module or role", messages
-    )
-
-
-@contextlib.contextmanager
-def _as_a_process(environment: dict[str, Any]) -> Iterator[None]:
-    """Apply the task's environment, and let `finally` blocks clean up before Ctrl-C ends the worker."""
-    received: list[int] = []
-
-    def unwind(number: int, _frame: object) -> None:
-        received.append(number)
-        if len(received) == 1:
-            raise KeyboardInterrupt
-
-    before = dict(os.environ)
-    os.environ.update({name: str(value) for name, value in environment.items()})
-    handlers = {number: signal.signal(number, unwind) for number in _STOP_SIGNALS}
-    try:
-        yield
-    finally:
-        os.environ.clear()
-        os.environ.update(before)
-        for number, handler in handlers.items():
-            signal.signal(number, handler)
-        if received:
-            signal.raise_signal(received[0])
+class ClusterAction(LocalAction):
+    pass

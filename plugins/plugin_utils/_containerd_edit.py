@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
@@ -24,18 +24,22 @@ _WAS = "# before gpuops.bringup: "
 
 @dataclass(frozen=True)
 class Wanted:
-    """`binary` is None to take the handler out."""
+    """`binary` is None to undo our change. `undo` has the handler's program and the default from before that."""
 
     binary: str | None
     as_default: bool = False
+    undo: Mapping[str, Any] | None = None
 
 
 def plan_edit(files: Sequence[Sequence[str]], dump: str, wanted: Wanted) -> Edit | None:
     """Return None if containerd already reads what is wanted."""
     view = Runtime()
     read_dump(dump, view)
-    becomes_default = wanted.as_default and wanted.binary is not None
-    if view.handlers.get(HANDLER) == wanted.binary and (view.default == HANDLER or not becomes_default):
+    undo = dict(wanted.undo or {"binary": view.handlers.get(HANDLER), "default": view.default})
+    binary = wanted.binary or undo["binary"]
+    becomes_default = bool(wanted.binary and wanted.as_default and view.default != HANDLER)
+    stops_being_default = not wanted.binary and view.default == HANDLER != undo["default"]
+    if view.handlers.get(HANDLER) == binary and not (becomes_default or stops_being_default):
         return None
     path, text, document = _file_that_counts(files)
     if not document.unwrap():
@@ -43,16 +47,24 @@ def plan_edit(files: Sequence[Sequence[str]], dump: str, wanted: Wanted) -> Edit
     plugin = _PLUGIN_OF_VERSION.get(document.get("version", 1), _PLUGIN_FROM_3)
     editor = _Editor(document, ("plugins", plugin, "containerd"))
     handlers = {name: program for name, program in view.handlers.items() if name != HANDLER}
-    if wanted.binary:
-        _add_handler(editor, _effective(dump), wanted.binary)
-        handlers[HANDLER] = wanted.binary
-        default = _make_default(editor) if becomes_default and view.default != HANDLER else view.default
+    if binary:
+        _add_handler(editor, _effective(dump), binary)
+        handlers[HANDLER] = binary
     else:
         editor.put(("runtimes", HANDLER), None)
-        default = _restore_default(editor) if view.default == HANDLER else view.default
+    default = (
+        _make_default(editor) if becomes_default else _restore_default(editor) if stops_being_default else view.default
+    )
     content = editor.text(path)
     content = content.replace("\n", "\r\n") if "\r\n" in text else content
-    return Edit(path, (_BOM if text.startswith(_BOM) else "") + content, digest(text), handlers, default)
+    return Edit(
+        path,
+        (_BOM if text.startswith(_BOM) else "") + content,
+        digest(text),
+        handlers,
+        default,
+        undo if wanted.binary else None,
+    )
 
 
 def _file_that_counts(files: Sequence[Sequence[str]]) -> tuple[str, str, tomlkit.TOMLDocument]:

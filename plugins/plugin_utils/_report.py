@@ -12,11 +12,14 @@ from ..module_utils._values.tree import leaves
 _HEADER = ("NODE", "STATUS", "GPUS", "DRIVER", "ALLOCATABLE", "VECTORADD", "CAUSE")
 _ORDER = ("failed", "unknown", "busy", "passed")
 _NOT_KNOWN = "-"
+_MIRRORED = ("repository", "imagePullSecrets")
 
 
 def plan_text(plan: Mapping[str, Any]) -> str:
     release = plan["release"]
+    mirrored = any(item["source"] != item["name"] for item in plan["images"])
     steps = {
+        "see to the runtime's proxy on": plan["runtime_proxy"]["hosts"],
         "configure containerd on": [host for host, step in plan["runtime"].items() if step["pending"]],
         "stop dcgm-exporter on": plan["exporter_units"],
         "save and remove the exporter in": plan["exporters"],
@@ -27,9 +30,19 @@ def plan_text(plan: Mapping[str, Any]) -> str:
     name = f"the release {release['namespace']}/{release['name']}"
     if release["action"] == "none":
         lines.append(f"keep {name} as it is, at {release['version']}")
+    elif release["action"] == "upgrade":
+        lines += [f"upgrade {name}, at chart {release['version']}", *(f"  {line}" for line in release["changes"])]
     else:
-        lines.append(f"{release['action']} {name}, chart {release['version']}, with")
-        lines += [f"  {'.'.join(path)}: {_brief(path, value)}" for path, value in leaves(plan["release_values"])]
+        shown = (
+            (path, value) for path, value in leaves(plan["release_values"]) if not (mirrored and path[-1] in _MIRRORED)
+        )
+        lines.append(f"install {name}, chart {release['version']}, with")
+        lines += [f"  {'.'.join(path)}: {_brief(path, value)}" for path, value in shown]
+    if mirrored:
+        lines += [
+            "pull these images, which the mirror has to hold",
+            *(f"  {item['source']} {item['name']}" for item in plan["images"]),
+        ]
     return "\n".join(["Plan:", *(f"  {line}" for line in lines)])
 
 

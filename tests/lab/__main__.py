@@ -3,6 +3,7 @@
 python -m tests.lab run COMMAND...    fetch what is missing, and run a command in a new sandbox
 python -m tests.lab up NODES          in a sandbox: start a cluster; NODES is a YAML list of `Node` fields
 python -m tests.lab down              in a sandbox: stop it
+python -m tests.lab mirror FROM TO    in a sandbox: copy an image to the mirror
 """
 
 import os
@@ -11,7 +12,7 @@ import sys
 
 import yaml
 
-from . import cluster, sandbox
+from . import cluster, registries, sandbox
 from .fetch import fetch
 from .node import Node
 
@@ -24,12 +25,14 @@ def main(verb="", *words):
             sys.exit(f"The lab needs Debian or Ubuntu with util-linux. Not found: {', '.join(missing)}.")
         fetch()
         sys.exit(sandbox.enter(words))
-    if verb not in ("up", "down"):
+    if verb not in ("up", "down", "mirror"):
         sys.exit(__doc__)
     if not sandbox.inside():
         sys.exit("This works only inside the lab's sandbox. `make lab` opens a shell there.")
     if verb == "up":
         cluster.up(*(Node(**fields) for fields in yaml.safe_load(" ".join(words))))
+    elif verb == "mirror":
+        registries.copy(*words)
     else:
         cluster.down()
 

@@ -5,7 +5,7 @@ import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from . import cgroups, control_plane, images, network, outside, processes
+from . import bumping_proxy, cgroups, control_plane, images, network, outside, processes, registries
 from .kube import Kube
 from .node import SSH_KEY
 from .paths import INVENTORY, STATE
@@ -20,6 +20,9 @@ def up(*nodes):
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", SSH_KEY)
     outside.launch()
     images.build()
+    if not all(node.images for node in nodes):
+        registries.launch()
+        bumping_proxy.launch()
     _write_inventory()
     for node in nodes:
         node.boot()

@@ -1,15 +1,10 @@
 """A real etcd, API server, scheduler and controller manager."""
 
-import datetime
-import ipaddress
 import json
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-
+from . import certificates
 from .kube import ADMIN_TOKEN, NOBODY_TOKEN, Kube, kubeconfig
-from .outside import CHART_HOST
+from .outside import HOSTS
 from .paths import CA, CONTROL_PLANE, KUBECONFIG, STATE
 from .processes import start, until
 
@@ -24,7 +19,7 @@ POD_SECURITY = {
 
 
 def launch():
-    _certificate()
+    certificates.make(CA, CONTROL_PLANE, *HOSTS)  # It serves the API server and all that is outside.
     KUBECONFIG.write_text(kubeconfig())
     KUBECONFIG.chmod(0o600)
     (STATE / "tokens.csv").write_text(f"{ADMIN_TOKEN},admin,1,system:masters\n{NOBODY_TOKEN},nobody,2\n")
@@ -66,23 +61,4 @@ def finish():
         *common,
         f"--root-ca-file={CA}",
         f"--flex-volume-plugin-dir={STATE}/flex",
-    )
-
-
-def _certificate():
-    """One self-signed certificate serves the API server and the chart repository."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=lab")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    names = [x509.IPAddress(ipaddress.ip_address(CONTROL_PLANE)), x509.DNSName(CHART_HOST)]
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + 30 * day)
-        .add_extension(x509.SubjectAlternativeName(names), critical=False)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    CA.write_bytes(certificate.public_bytes(pem))
-    KEY.write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption())
     )

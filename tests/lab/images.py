@@ -1,5 +1,6 @@
 """Stand-in images, made from busybox and `standins/image`, under the names that the chart asks for."""
 
+import functools
 import hashlib
 import io
 import json
@@ -12,18 +13,33 @@ from .outside import NEXT_DRIVER
 from .paths import CHART, DEBIAN, SOURCE, STATE
 from .processes import run
 
-ARCHIVE = STATE / "images.tar"
+ARCHIVE, PAUSE_ARCHIVE = STATE / "images.tar", STATE / "pause.tar"
 PAUSE = "registry.example.com/pause:3.10"
 VECTORADD = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"
 SILENT = "registry.example.com/true:1"  # Ends well, and proves nothing.
 MANUAL_EXPORTER = "nvcr.io/nvidia/k8s/dcgm-exporter:3.3.5-3.4.0-ubuntu22.04"
 NODE_OS = "ubuntu24.04"
 _PATH = "PATH=/usr/bin:/bin"
-OPERANDS = ("operator", "validator", "toolkit", "devicePlugin", "dcgmExporter", "gfd")
+OPERANDS = ("operator", "validator", "toolkit", "devicePlugin", "dcgmExporter", "gfd", "migManager")
 
 
 def build():
-    layer = _layer()
+    for archive, wanted in ((ARCHIVE, None), (PAUSE_ARCHIVE, [PAUSE])):
+        files, manifest = {"layer.tar": layer()}, []
+        for index, (names, config) in enumerate(configs()[: wanted and 1]):
+            files[f"{index}.json"] = config
+            manifest.append({"Config": f"{index}.json", "RepoTags": wanted or names, "Layers": ["layer.tar"]})
+        files["manifest.json"] = json.dumps(manifest).encode()
+        with tarfile.open(archive, "w") as tar:
+            for name, data in files.items():
+                entry = tarfile.TarInfo(name)
+                entry.size = len(data)
+                tar.addfile(entry, io.BytesIO(data))
+
+
+@functools.cache
+def configs():
+    """Each image's names, and its config. All have the same one layer."""
     from_chart = _chart_images()
     nfd = [name for name in from_chart if "node-feature-discovery" in name]
     images = [
@@ -33,22 +49,12 @@ def build():
         # NVIDIA's CUDA images set this variable too.
         ([VECTORADD], {"Entrypoint": ["vectoradd"], "Env": [_PATH, "NVIDIA_VISIBLE_DEVICES=all"]}),
     ]
-    files, manifest = {"layer.tar": layer}, []
-    for index, (names, settings) in enumerate(images):
-        config = {
-            "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
-            "os": "linux",
-            "config": {"Env": [_PATH], **settings},
-            "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer).hexdigest()}"]},
-        }
-        files[f"{index}.json"] = json.dumps(config).encode()
-        manifest.append({"Config": f"{index}.json", "RepoTags": names, "Layers": ["layer.tar"]})
-    files["manifest.json"] = json.dumps(manifest).encode()
-    with tarfile.open(ARCHIVE, "w") as archive:
-        for name, data in files.items():
-            entry = tarfile.TarInfo(name)
-            entry.size = len(data)
-            archive.addfile(entry, io.BytesIO(data))
+    common = {
+        "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
+        "os": "linux",
+        "rootfs": {"type": "layers", "diff_ids": [f"sha256:{hashlib.sha256(layer()).hexdigest()}"]},
+    }
+    return [(names, json.dumps({**common, "config": {"Env": [_PATH], **more}}).encode()) for names, more in images]
 
 
 def name_of(component):
@@ -62,26 +68,27 @@ def _chart_images():
     driver = policy["driver"]
     return sorted(
         {container["image"] for pod in pods for container in pod["containers"]}
-        | {name_of(policy[name]) for name in OPERANDS if "image" in policy[name]}
+        | {name_of(policy[name]) for name in OPERANDS if "image" in policy.get(name, ())}
         | {name_of(driver["manager"])}
         | {f"{name_of({**driver, 'version': version})}-{NODE_OS}" for version in (driver["version"], NEXT_DRIVER)}
     )
 
 
-def _layer():
+@functools.cache
+def layer():
     busybox = DEBIAN / "usr/bin/busybox"
     links = {f"bin/{applet}": "busybox" for applet in run(busybox, "--list").split() if applet != "busybox"}
     links |= {f"bin/{name}": "healthy" for name in ("gpu-operator", "nfd-master", "nfd-worker", "nfd-gc")}
     links |= {f"usr/bin/{name}": "/bin/hook" for name in ("manage-crds", "cleanup-gpuclusters")}
     links |= {"bin/kubectl": "hook"}
     data = io.BytesIO()
-    with tarfile.open(fileobj=data, mode="w") as layer:
-        layer.add(SOURCE / "standins/image", ".", filter=_world_readable)
-        layer.add(busybox, "bin/busybox")
+    with tarfile.open(fileobj=data, mode="w") as tar:
+        tar.add(SOURCE / "standins/image", ".", filter=_world_readable)
+        tar.add(busybox, "bin/busybox")
         for name, target in links.items():
             entry = tarfile.TarInfo(name)
             entry.type, entry.linkname = tarfile.SYMTYPE, target
-            layer.addfile(entry)
+            tar.addfile(entry)
     return data.getvalue()
 
 

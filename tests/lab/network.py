@@ -13,14 +13,23 @@ def attach(name, address):
     mac = f"02:00:00:00:00:{int(address.rpartition('.')[2]):02x}"  # Fixed, so ARP entries survive a restart.
     run("ip", "link", "add", name, "master", "lab", "up", "type", "veth",
         "peer", "eth0", "address", mac, "netns", name)  # fmt: skip
-    inside = ["nsenter", f"--net={NAMESPACES / name}"]
-    run(*inside, "ip", "-batch", "-", input=f"link set lo up\naddress add {address}/24 dev eth0\nlink set eth0 up\n")
-    return inside
+    run(
+        *inside(name),
+        "ip",
+        "-batch",
+        "-",
+        input=f"link set lo up\naddress add {address}/24 dev eth0\nlink set eth0 up\n",
+    )
+    return inside(name)
+
+
+def inside(name):
+    return ["nsenter", f"--net={NAMESPACES / name}"]
 
 
 def route_to(pods, node_address):
     """Let the proxy answer a node's pods."""
-    run("nsenter", f"--net={NAMESPACES}/outside", "ip", "route", "add", pods, "via", node_address)
+    run(*inside("outside"), "ip", "route", "add", pods, "via", node_address)
 
 
 def detach_all():

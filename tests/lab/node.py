@@ -27,6 +27,7 @@ class Node:
     exporter: bool = False
     wrong_gpu: int | None = None  # This GPU gets its sums wrong.
     taint: str = ""
+    images: bool = True  # Without them, it has only the pause image, and must pull the rest.
 
     @property
     def number(self):
@@ -101,7 +102,7 @@ class Node:
             "etc/cni/net.d/10-lab.conflist", json.dumps({"cniVersion": "0.4.0", "name": "lab", "plugins": [pods]})
         )
         self.path("var/lib/lab").mkdir()
-        shutil.copy(images.ARCHIVE, self.path("var/lib/lab"))
+        shutil.copy(images.ARCHIVE if self.images else images.PAUSE_ARCHIVE, self.path("var/lib/lab/images.tar"))
 
     def _plug_in_gpus(self):
         """The PCI bus as sysfs shows it, and what a driver would learn from each card."""

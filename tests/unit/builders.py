@@ -23,7 +23,7 @@ def node(name="gpu-1", labels=None, taints=(), gpus=None, runtime="containerd://
             "allocatable": dict(resources),
             "capacity": dict(resources),
             "conditions": [{"type": "Ready", "status": str(ready)}],
-            "nodeInfo": {"containerRuntimeVersion": runtime},
+            "nodeInfo": {"containerRuntimeVersion": runtime, "kernelVersion": "6.8.0-45-generic"},
         },
     }
 

@@ -64,7 +64,7 @@ def check_round_trip(dump, text, as_default):
     assert added.content.count("\r\n") == (added.content.count("\n") if "\r\n" in text else 0)
     assert added.content.startswith("\ufeff") == text.startswith("\ufeff")
     assert edit(added.content, Wanted(BINARY, as_default)) is None
-    assert tomllib.loads(dump(edit(added.content, Wanted(None)).content)) == before
+    assert tomllib.loads(dump(edit(added.content, Wanted(None, undo=added.undo)).content)) == before
 
 
 @pytest.mark.parametrize("as_default", [True, False])

@@ -6,9 +6,8 @@ from plugins.module_utils._findings import StopError
 from plugins.module_utils._redact import redact, redact_text
 from plugins.module_utils._release.change import next_values
 from plugins.module_utils._release.operands import CHAIN
-from plugins.module_utils._release.proxy import Proxy
 from plugins.module_utils._release.stored import Record
-from plugins.module_utils._values.files import read_values
+from plugins.module_utils._values.files import read_settings
 from plugins.module_utils._values.tree import env_list, leaves, merge, nest
 
 TEXT = '# ours\ndriver:\n  version: "580.65"  # pinned\n  built: 2026-01-02\n  at: 12:30\n8080: x\n'
@@ -30,7 +29,7 @@ def env(**variables):
 )
 def test_a_values_file_however_it_was_saved(tmp_path, data):
     (tmp_path / "values").write_bytes(data)
-    assert read_values(tmp_path / "values") == {
+    assert read_settings([tmp_path / "values"], {}).values == {
         "driver": {"version": "580.65", "built": "2026-01-02", "at": "12:30"},
         "8080": "x",
     }
@@ -46,14 +45,22 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9
         ("- a", "not a map"),
         (BOMB, "aliases"),
         ("a: &a [*a]", "aliases"),
+        (
+            "a0: &a0 {x: 1}\n"
+            + "".join(f"a{n}: &a{n} {{<<: [{', '.join([f'*a{n - 1}'] * 9)}]}}\n" for n in range(1, 12)),
+            "aliases",
+        ),
+        ("a: " + "[" * 500_000, "50 levels|nesting depth"),
+        ("a0: &a0 []\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in range(1, 60)), "50 levels"),
+        ("a: !!python/object:os.system x", "line 1"),
         ("#" * 2**21, "1 MiB"),
     ],
-    ids=["tab", "list", "bomb", "cycle", "large"],
+    ids=["tab", "list", "bomb", "cycle", "merge bomb", "deep", "deep by aliases", "tag", "large"],
 )
 def test_a_values_file_that_is_refused(tmp_path, text, reason):
     (tmp_path / "values").write_text(text)
     with pytest.raises(StopError, match=reason) as caught:
-        read_values(tmp_path / "values")
+        read_settings([tmp_path / "values"], {})
     assert "s3cret" not in str(caught.value)
 
 
@@ -101,22 +108,6 @@ def test_settings_win_and_a_second_run_changes_nothing(live, derived, applied, s
 )
 def test_which_operands_a_change_restarts(change, restarted):
     assert [operand.key for operand in CHAIN if operand.restarts({}, nest(change, "new"))] == restarted
-
-
-def proxy(url, **more):
-    return Proxy.from_option({"http": url, "https": None, "no_proxy": [], "ca_file": None, **more})
-
-
-def test_the_driver_gets_all_six_variables():
-    values, objects = proxy("http://p:3128", no_proxy=["a, b", "localhost"]).for_driver("ns", "10.96.0.1")
-    direct = "a,b,localhost,127.0.0.1,.svc,.cluster.local,10.96.0.1"
-    upper = {"HTTP_PROXY": "http://p:3128", "HTTPS_PROXY": "http://p:3128", "NO_PROXY": direct}
-    assert (values, objects) == (env(**upper, **{name.lower(): value for name, value in upper.items()}), [])
-
-
-def test_a_password_goes_in_a_secret_only():
-    values, [(kind, secret)] = proxy("http://u:nvidia@p:3128").for_driver("ns", "10.96.0.1")
-    assert (values, kind.kind, len(secret["data"])) == (nest("driver.secretEnv", "gpuops-bringup-proxy"), "Secret", 6)
 
 
 @pytest.mark.parametrize(

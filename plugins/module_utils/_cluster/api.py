@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from concurrent.futures import ThreadPoolExecutor
 from http import HTTPStatus
-from typing import Any, Callable, Iterable, Iterator, Mapping, TypeVar
+from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, TypeVar
 from urllib.parse import urlencode
 
 import urllib3
@@ -52,6 +52,24 @@ class Api:
         self.settings.connection_pool_maxsize = 2 * _CONCURRENCY
         self._pool = client.ApiClient(self.settings).rest_client.pool_manager
         self.version = json.loads(self._send("GET", "/version", retries=_FIRST_CONTACT, seconds=4).data)["gitVersion"]
+
+    def kubeconfig(self) -> Obj:
+        return credentials.as_kubeconfig(self.settings)
+
+    def serves(self, resource: Resource) -> bool:
+        return any(entry["name"] == resource.plural for entry in self._resources(resource.api_version))
+
+    def namespaced_kinds(self) -> Sequence[Resource]:
+        versions = [
+            "v1",
+            *(group["preferredVersion"]["groupVersion"] for group in self._call("GET", "/apis")["groups"]),
+        ]
+        return [
+            Resource(entry["kind"], version, entry["name"])
+            for version, entries in zip(versions, each(self._resources, versions))
+            for entry in entries
+            if entry["namespaced"] and "list" in entry["verbs"]
+        ]
 
     def get(self, resource: Resource, name: str, namespace: str = "") -> Obj | None:
         return self._call("GET", resource.path(namespace, name)) or None
@@ -103,6 +121,10 @@ class Api:
         options = urlencode({"container": container, "tailLines": _LOG_LINES, "limitBytes": _LOG_BYTES})
         path = f"{PODS.path(namespace_of(pod), name_of(pod))}/log?{options}"
         return str(self._send("GET", path, retries=_FIRST_CONTACT, seconds=10).data.decode(errors="replace"))
+
+    def _resources(self, api_version: str) -> Sequence[Obj]:
+        found: Sequence[Obj] = self._call("GET", Resource("", api_version, "").path()).get("resources") or ()
+        return found
 
     def _call(self, method: str, path: str, *body: Any) -> Obj:
         """What is not found is empty."""

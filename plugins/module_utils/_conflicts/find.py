@@ -94,7 +94,7 @@ def objection(
     others = [f"container image {name}" for name in programs_of(exporter.daemonset) if name not in _COMPANIONS]
     others += [
         f"{item['kind']} {item['metadata']['name']}"
-        for item in (exporter.release.objects() if exporter.release else ())
+        for item in (exporter.release.objects if exporter.release else ())
         if item["kind"] not in _EXPORTER_KINDS
         and (item["kind"], item["metadata"]["name"]) != ("DaemonSet", exporter.daemonset["metadata"]["name"])
     ]

@@ -17,6 +17,8 @@ from .._values.tree import Values, merge
 from . import find, scraping
 from .find import Exporter
 
+SAVED_PREFIX = "gpuops-bringup-saved-"
+
 
 def decide(
     api: Api,
@@ -63,10 +65,14 @@ def run(call: Call) -> dict[str, Any]:
     )
 
 
+def restore_command(namespace: str, secret: str) -> str:
+    return f"kubectl get secret -n {namespace} {secret} -o jsonpath={{.data.restore}} | base64 -d | kubectl apply -f -"
+
+
 def _remove(api: Api, exporter: Exporter) -> Finding:
     release, daemonset = exporter.release, exporter.daemonset
     namespace = release.namespace if release else namespace_of(daemonset)
-    name = f"gpuops-bringup-saved-{name_of(daemonset)[:200]}-{daemonset['metadata']['uid'][:8]}"
+    name = f"{SAVED_PREFIX}{name_of(daemonset)[:200]}-{daemonset['metadata']['uid'][:8]}"
     saved = {"apiVersion": "v1", "kind": "List", "items": _restorable(exporter)}
     api.apply(SECRETS, our_secret(name, namespace, {"restore": json.dumps(saved)}))
     if release:
@@ -84,11 +90,10 @@ def _remove(api: Api, exporter: Exporter) -> Finding:
     api.delete(
         DAEMON_SETS, daemonset, preconditions={"uid": daemonset["metadata"]["uid"]}
     )  # Helm leaves what is marked "keep".
-    restore = f"kubectl get secret -n {namespace} {name} -o jsonpath={{.data.restore}} | base64 -d | kubectl apply -f -"
     return Finding(
         "exporter-removed",
         f"removed the exporter in {exporter.title}",
-        f"to bring it back: {restore}",
+        f"to bring it back: {restore_command(namespace, name)}",
         [f"saved in the Secret {namespace}/{name}"],
         severity=INFO,
     )
@@ -106,7 +111,7 @@ def _restorable(exporter: Exporter) -> list[Obj]:
     }
     rest = [
         merge({"metadata": {"namespace": release.namespace}}, item, {"metadata": marks})
-        for item in release.objects()
+        for item in release.objects
         if item["kind"] != "DaemonSet"
     ]
     return [*rest, *live, _as_manifest(release.secret, "v1", "Secret")]

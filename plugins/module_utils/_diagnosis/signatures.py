@@ -41,10 +41,18 @@ SIGNATURES = (
     Signature(
         "driver-no-package-access",
         _DRIVER,
+        "Certificate verification failed|SSL certificate problem",
+        "the driver container does not trust the certificate of its package repositories",
+        "set gpu_proxy.ca_file to the CA of the proxy, or of the package mirror",
+        failures=2,
+    ),
+    Signature(
+        "driver-no-package-access",
+        _DRIVER,
         "Temporary failure resolving|Could not (resolve '|resolve host|connect to)|Failed to download "
         "metadata|407 +Proxy Auth",
         "the driver container cannot reach its package repositories",
-        "set gpu_proxy, or check it; with no way out, use driver.repoConfig or a precompiled driver",
+        "set gpu_proxy, or check it; with no way out, use gpu_mirror.package_files or a precompiled driver",
         failures=2,
     ),
     Signature(

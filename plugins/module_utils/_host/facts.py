@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 from .._runtime import containerd
 from . import exporters, gpus, platforms
-from .files import find_program, host_path, pairs, read
+from .files import SETTINGS_FOLDER, find_program, host_path, pairs, read
 from .model import HOST, OPERATOR, HostFacts, Toolkit
 
 _OPERATOR_RUNTIME = "usr/local/nvidia/toolkit/nvidia-container-runtime"
@@ -21,7 +23,8 @@ def gather(root: Path, nvidia_smi: str | None) -> HostFacts:
         found, driver = gpus.observe(root, nvidia_smi)
     release = pairs(read(root / "etc/os-release") or read(root / "usr/lib/os-release"))
     os_tag = release.get("ID", "") + release.get("VERSION_ID", "")
-    return HostFacts(found, driver, _toolkit(root), runtime.result(), platform.name, os_tag or None, units.result())
+    settings = replace(runtime.result(), has_our_proxy=os.path.exists(root / SETTINGS_FOLDER[1:]))
+    return HostFacts(found, driver, _toolkit(root), settings, platform.name, os_tag or None, units.result())
 
 
 def _toolkit(root: Path) -> Toolkit:

@@ -1,10 +1,15 @@
-"""Read a host's files, which may be mounted under another root."""
+"""Read a host's files, which may be mounted under another root, and replace them in one step."""
 
 from __future__ import annotations
 
 import os
+import shutil
+import tempfile
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Iterator
 
+SETTINGS_FOLDER = "/etc/gpuops-bringup"
 _PROGRAM_FOLDERS = ("usr/bin", "usr/sbin", "bin", "sbin", "opt/bin", "usr/local/bin", "usr/local/sbin")
 
 
@@ -29,3 +34,28 @@ def find_program(root: Path, name: str, *more_folders: str) -> Path | None:
 def host_path(root: Path, path: Path) -> str:
     """The path as the host itself names it."""
     return f"/{path.relative_to(root)}"
+
+
+def replace_file(path: Path, content: str, mode: int = 0o644) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with beside(path, content, mode) as candidate:
+        candidate.replace(path)
+
+
+@contextmanager
+def beside(path: Path, content: str, mode: int = 0o644) -> Iterator[Path]:
+    """A file next to `path`, on disk and with the same mode, owner and labels, ready to be moved."""
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            if path.exists():
+                shutil.copystat(path, name)
+                os.chown(name, path.stat().st_uid, path.stat().st_gid)
+            else:
+                os.chmod(name, mode)
+            file.write(content.encode())
+            file.flush()
+            os.fsync(descriptor)
+        yield Path(name)
+    finally:
+        Path(name).unlink(missing_ok=True)

@@ -54,7 +54,15 @@ def _on_the_bus(root: Path) -> list[Gpu]:
             known = pairs(read(root / "proc/driver/nvidia/gpus" / device.name / "information"), ":")
             link = device / "driver"
             bound = Path(os.readlink(link)).name if link.is_symlink() else None
-            gpus.append(Gpu(device.name, known.get("Model"), known.get("GPU UUID"), kernel_driver=bound))
+            gpus.append(
+                Gpu(
+                    device.name,
+                    known.get("Model"),
+                    known.get("GPU UUID"),
+                    kernel_driver=bound,
+                    device_id=read(device / "device") or None,
+                )
+            )
     return gpus
 
 

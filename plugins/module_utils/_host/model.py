@@ -15,6 +15,7 @@ class Gpu:
     uuid: str | None = None
     memory_mib: int | None = None
     kernel_driver: str | None = None
+    device_id: str | None = None
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Runtime:
     cdi: bool | None = None
     restart_stops_containers: bool | None = None
     error: str | None = None
+    has_our_proxy: bool = False
 
 
 @dataclass

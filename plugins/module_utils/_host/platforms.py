@@ -10,7 +10,10 @@ from typing import Mapping
 
 @dataclass(frozen=True)
 class Platform:
-    """`toolkit_env` is what the operator's toolkit needs beyond the socket."""
+    """`toolkit_env` is what the operator's toolkit needs beyond the socket.
+
+    One of `units` runs containerd, and hands it the variables that start with `variable_prefix`.
+    """
 
     name: str
     config_path: str
@@ -18,6 +21,8 @@ class Platform:
     programs: tuple[str, ...] = ()
     generates_config: bool = True
     toolkit_env: Mapping[str, str] = field(default_factory=dict)
+    units: tuple[str, ...] = ()
+    variable_prefix: str = ""
 
 
 _K3S_SOCKET = "/run/k3s/containerd/containerd.sock"
@@ -28,13 +33,20 @@ STANDARD = Platform(
 )
 _DISTRIBUTIONS = (
     Platform(
-        "rke2", "/var/lib/rancher/rke2/agent/etc/containerd/config.toml", _K3S_SOCKET, ("var/lib/rancher/rke2/bin",)
+        "rke2",
+        "/var/lib/rancher/rke2/agent/etc/containerd/config.toml",
+        _K3S_SOCKET,
+        ("var/lib/rancher/rke2/bin",),
+        units=("rke2-server", "rke2-agent"),
+        variable_prefix="CONTAINERD_",
     ),
     Platform(
         "k3s",
         "/var/lib/rancher/k3s/agent/etc/containerd/config.toml",
         _K3S_SOCKET,
         ("var/lib/rancher/k3s/data/current/bin",),
+        units=("k3s", "k3s-agent"),
+        variable_prefix="CONTAINERD_",
     ),
     Platform(
         "microk8s",
@@ -45,6 +57,7 @@ _DISTRIBUTIONS = (
             "CONTAINERD_CONFIG": f"{_MICROK8S}/containerd-template.toml",
             "RUNTIME_CONFIG_SOURCE": f"file={_MICROK8S}/containerd.toml",
         },
+        units=("snap.microk8s.daemon-containerd",),
     ),
     Platform(
         "k0s",
@@ -52,6 +65,8 @@ _DISTRIBUTIONS = (
         "/run/k0s/containerd.sock",
         ("var/lib/k0s/bin",),
         toolkit_env={"CONTAINERD_CONFIG": "/etc/k0s/containerd.d/nvidia.toml", "CONTAINERD_RUNTIME_CLASS": "nvidia"},
+        units=("k0sworker", "k0scontroller"),
+        variable_prefix="CONTAINERD_",
     ),
 )
 PLATFORMS = {platform.name: platform for platform in (*_DISTRIBUTIONS, STANDARD)}

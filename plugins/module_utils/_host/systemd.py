@@ -16,4 +16,4 @@ def is_enabled(unit: str) -> bool:
 
 
 def control(verb: str, unit: str, *flags: str) -> Outcome:
-    return execute("systemctl", verb, *flags, "--", unit, seconds=120)
+    return execute("systemctl", verb, *flags, "--", unit, seconds=600)

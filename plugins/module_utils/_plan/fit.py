@@ -10,14 +10,17 @@ from .._cluster.objects import full_name, labels_of, namespace_of, pod_spec
 from .._diagnosis.chain import is_nfd
 from .._findings import Finding, listed
 from .._host.platforms import STANDARD
-from .._release.operands import DRIVER, TOOLKIT
+from .._release.images import driver_os
+from .._release.operands import DISCOVERY, DRIVER, PLUGIN, TOOLKIT
 from .._release.site import Site
 from .._runtime.containerd import HANDLER
+from .._values.plugin import version_of
 from .._values.tree import Values, env_of, get
 from .derive import NFD_TOLERATIONS, OPERAND_TOLERATIONS
 from .machine import Machine
 
 _IN_VALUES = "in gpu_operator_values"
+_GB10, _GB10_PLUGIN = "0x2e12", (0, 17, 4)
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ def misfits(machine: Machine, site: Site, values: Values) -> Iterator[Finding]:
             fix,
             [machine.kubelet_runtime],
         )
+    yield from _plugin_for_gpu(machine, values)
     yield from _taints(machine, site, values)
 
 
@@ -86,7 +90,7 @@ def mixed_os(machines: Sequence[Machine], site: Site, values: Values) -> list[Fi
         return []
     systems = {name: nodes.os_tag(node) for name, node in site.nodes.items() if nodes.has_gpu(node)}
     systems.update({machine.name: machine.facts.os for machine in machines})
-    known = {name: system for name, system in systems.items() if system}
+    known = {name: driver_os(system, values) for name, system in systems.items() if system}
     served = {name: system for name, system in known.items() if labels_of(site.nodes[name]).get(DRIVER.label) == "true"}
     first = min(known, default="")
     needy = {machine.name for machine in machines if not machine.has_driver}.union(served)
@@ -107,6 +111,20 @@ def mixed_os(machines: Sequence[Machine], site: Site, values: Values) -> list[Fi
         ],
     )
     return [finding.on(machine.name) for machine in machines if machine.name in odd] if site.release else [finding]
+
+
+def _plugin_for_gpu(machine: Machine, values: Values) -> Iterator[Finding]:
+    """GB10 reports no memory, and earlier plugins die of that."""
+    if not any("GB10" in (gpu.name or "").split() or gpu.device_id == _GB10 for gpu in machine.facts.container_gpus):
+        return
+    for operand in (PLUGIN, DISCOVERY):
+        if operand.enabled(values) and (version_of(values, operand.key) or _GB10_PLUGIN) < _GB10_PLUGIN:
+            summary = f"{operand.key}.version is {get(values, f'{operand.key}.version')}, which crashes on a GB10"
+            yield Finding(
+                "plugin-too-old",
+                summary,
+                f"use chart v25.10.0 or later, or set {operand.key}.version: v0.17.4 {_IN_VALUES}",
+            )
 
 
 def _socket(machine: Machine, values: Values) -> Iterator[Finding]:

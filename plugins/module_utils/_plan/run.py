@@ -6,7 +6,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 from .._cluster import hosts, rights, workloads
 from .._cluster.api import Api
-from .._cluster.objects import full_name, name_of, namespace_of
+from .._cluster.objects import full_name, name_of
 from .._conflicts import run as conflicts
 from .._conflicts.find import Exporter
 from .._diagnosis.chain import NO_GPU_NODES
@@ -16,15 +16,22 @@ from .._redact import redact
 from .._release import change as changes
 from .._release import guards, holds
 from .._release import site as sites
-from .._release.change import INSTALL, NOTHING, Change, Request
+from .._release.change import INSTALL, UPGRADE, Change
 from .._release.helm import workspace
 from .._release.operands import EXPORTER, TOOLKIT
+from .._release.request import Request
 from .._release.site import Site
+from .._release.summary import changed_lines
+from .._runtime.containerd import SERVICE
 from .._runtime.service import restart_stops_containers
+from .._values.problems import INVALID
 from .._values.tree import Values, get
-from . import fit
+from . import fit, network
 from .derive import derive
 from .machine import Machine, faults
+from .rights import needed_rights
+
+_UNUSABLE = (INVALID, "chart-render-failed")  # With such values, nothing more can be judged.
 
 
 def run(call: Call) -> dict[str, Any]:
@@ -42,23 +49,29 @@ def run(call: Call) -> dict[str, Any]:
     if sound:
         with workspace() as helm:
             change = changes.prepare(
-                api, helm, site, request, lambda defaults: derive(sound, site, defaults, request.values)
+                api,
+                helm,
+                site,
+                request,
+                lambda chart: changes.known_to(chart, derive(sound, site, chart.defaults, request.settings.values)),
             )
-        values = change.effective
-        findings += guards.check(api, site, request, change, scope)
-        findings += [finding.on(machine.name) for machine in sound for finding in fit.misfits(machine, site, values)]
-        findings += fit.mixed_os(sound, site, values)
-        findings += _runtime_findings(api, sound, values, allow_disruption=request.allow_disruption)
-        ready = _without(sound, findings)
-        names = {machine.name for machine in ready}
-        going, objections = conflicts.decide(
-            api, site.daemonsets, (names, scope), (values, site.namespace), allow_disruption=request.allow_disruption
-        )
-        held = holds.decide(site.nodes.values(), names, first_install=change.action == INSTALL)
-        findings += objections + rights.missing(
-            api, _rights(site, change, held, going, call.params["verify_namespace"])
-        )
-        plan.update(_steps(site, change, ready, held, going))
+            findings += guards.check(api, helm, site, request, change, scope)
+        if not any(finding.code in _UNUSABLE for finding in errors(findings)):
+            findings += _fit(api, site, request, change, sound)
+            ready = _without(sound, findings)
+            names = {machine.name for machine in ready}
+            operator = change.effective, site.namespace
+            going, objections = conflicts.decide(
+                api, site.daemonsets, (names, scope), operator, allow_disruption=request.allow_disruption
+            )
+            held = holds.decide(site.nodes.values(), names, first_install=change.action == INSTALL)
+            findings += objections + rights.missing(
+                api, needed_rights(site, change, held, going, call.params["verify_namespace"])
+            )
+            plan.update(
+                _steps(site, change, ready, held, going),
+                **network.steps(api, site, request, change, ready, call.params["verify_image"]),
+            )
     elif not findings:
         findings.append(NO_GPU_NODES)
     return {**result(findings, **plan), "failed": False}
@@ -84,6 +97,13 @@ def _row(machine: Machine) -> dict[str, Any]:
     }
 
 
+def _fit(api: Api, site: Site, request: Request, change: Change, machines: Sequence[Machine]) -> Iterator[Finding]:
+    values = change.effective
+    yield from (finding.on(machine.name) for machine in machines for finding in fit.misfits(machine, site, values))
+    yield from fit.mixed_os(machines, site, values)
+    yield from _runtime_findings(api, machines, values, allow_disruption=request.allow_disruption)
+
+
 def _runtime_findings(
     api: Api, machines: Sequence[Machine], values: Values, *, allow_disruption: bool
 ) -> Iterator[Finding]:
@@ -95,7 +115,9 @@ def _runtime_findings(
             else TOOLKIT.enabled(values) and machine.facts.toolkit.source != "operator"
         )
         if restarts and machine.facts.runtime.restart_stops_containers and not allow_disruption:
-            yield restart_stops_containers(*map(full_name, workloads.pods_on(api, [machine.name]))).on(machine.name)
+            yield restart_stops_containers(SERVICE, *map(full_name, workloads.pods_on(api, [machine.name]))).on(
+                machine.name
+            )
         if step and not machine.on_containerd:
             summary = f"only containerd is configured here, and the node runs {machine.kubelet_runtime}"
             fix = "if it lacks the NVIDIA runtime, add that with `nvidia-ctk runtime configure --set-as-default`"
@@ -114,6 +136,7 @@ def _steps(
             "namespace": site.namespace,
             "action": change.action,
             "version": change.chart.version,
+            "changes": changed_lines(site, change) if change.action == UPGRADE else [],
         },
         "release_values": redact(change.values),
         "derived_values": change.record.derived,
@@ -127,30 +150,3 @@ def _steps(
         "hold": list(map(name_of, held.place)),
         "lift": list(map(name_of, held.lift)),
     }
-
-
-def _rights(
-    site: Site, change: Change, held: holds.Holds, going: Sequence[Exporter], verify_namespace: str | None
-) -> Iterator[rights.Right]:
-    yield from rights.rights("watch", "nodes clusterpolicies.nvidia.com")
-    yield from rights.rights("list", "pods runtimeclasses.node.k8s.io")
-    yield from rights.rights("list watch", "pods events daemonsets.apps", site.namespace)
-    yield from rights.rights("create delete watch", "pods", verify_namespace or site.namespace)
-    yield from rights.rights("get", "pods/log", verify_namespace or site.namespace)
-    if held:
-        yield from rights.rights("patch", "nodes")
-    if change.action != NOTHING or change.objects:
-        yield from rights.rights(
-            "create patch", "secrets configmaps serviceaccounts deployments.apps daemonsets.apps", site.namespace
-        )
-    if change.action != NOTHING:
-        yield from rights.rights(
-            "create patch", "clusterpolicies.nvidia.com customresourcedefinitions.apiextensions.k8s.io"
-        )
-        yield from rights.rights("create escalate bind", "clusterroles.rbac.authorization.k8s.io")
-        yield from rights.rights("create", "clusterrolebindings.rbac.authorization.k8s.io")
-    if change.action == INSTALL:
-        yield from rights.rights("patch" if site.namespace_object else "create patch", "namespaces")
-    for exporter in going:
-        yield from rights.rights("create patch", "secrets", namespace_of(exporter.daemonset))
-        yield from rights.rights("delete", "daemonsets.apps", namespace_of(exporter.daemonset))

@@ -2,61 +2,60 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Any, Callable, Mapping
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Callable, Sequence
 
-import yaml
-
+from .._cluster import ranges
 from .._cluster.api import Api
 from .._cluster.objects import Obj, name_of, search
-from .._cluster.resources import SERVICES, Resource
-from .._redact import redact
-from .._values.files import read_values
-from .._values.tree import Values, get, merge, nest, subtract
+from .._cluster.resources import Resource
+from .._values.chart import Chart
+from .._values.check import Rendering
+from .._values.tree import Values, env_list, get, leaves, merge, nest, subtract, unflatten
 from . import chart as charts
-from .chart import Chart
+from . import edits, network
 from .helm import Helm
-from .operands import DRIVER
-from .proxy import Proxy
-from .site import Site
+from .request import Request
+from .site import Site, require_helm_release
 from .stored import Record, Release
 
 INSTALL, UPGRADE, NOTHING = "install", "upgrade", "none"
-
-
-@dataclass(frozen=True)
-class Request:
-    """The user's settings."""
-
-    chart: str
-    version: str | None
-    values: Values
-    proxy: Proxy
-    allow_disruption: bool
-
-    @classmethod
-    def from_params(cls, params: Mapping[str, Any]) -> Request:
-        values = merge(*map(read_values, params["values_files"]), params["release_values"])
-        return cls(
-            params["chart"], params["version"], values, Proxy.from_option(params["proxy"]), params["allow_disruption"]
-        )
+CONFIG_DIGEST = "GPUOPS_PLUGIN_CONFIG"
 
 
 @dataclass(frozen=True)
 class Change:
-    """`objects` are the Secrets and ConfigMaps to write. `old` and `new` are the ClusterPolicy's rendered spec."""
+    """`objects` are the Secrets and ConfigMaps to write. `direct` are the cluster's additions to no_proxy."""
 
     action: str
     chart: Chart
+    new_chart: bool
     values: Values
     record: Record
-    objects: list[tuple[Resource, Obj]] = field(default_factory=list)
-    old: Obj = field(default_factory=dict)
-    new: Obj = field(default_factory=dict)
+    rendering: Rendering
+    policy: edits.Policy
+    objects: Sequence[tuple[Resource, Obj]] = ()
+    direct: Sequence[str] = ()
 
-    @property
+    @cached_property
+    def rendered(self) -> edits.Flat:
+        return edits.spec_of(self.chart, self.rendering.objects)
+
+    @cached_property
+    def old(self) -> Obj:
+        """The ClusterPolicy's spec, now."""
+        return unflatten(self.policy.live)
+
+    @cached_property
+    def new(self) -> Obj:
+        return self.policy.after(self.rendered)
+
+    @cached_property
     def effective(self) -> Values:
-        return merge(self.chart.defaults, self.values)
+        return merge(merge(self.chart.defaults, self.values), unflatten(self.policy.edits), env_by_name=True)
 
 
 def next_values(live: Values, record: Record, settings: Values) -> Values:
@@ -66,59 +65,76 @@ def next_values(live: Values, record: Record, settings: Values) -> Values:
     return merge(values, subtract(record.derived, values, same_value=False), env_by_name=True)
 
 
-def prepare(api: Api, helm: Helm, site: Site, request: Request, derive: Callable[[Values], Values]) -> Change:
-    """`derive` turns the chart's defaults into the values that suit the fleet. Only a first install asks it."""
+def prepare(api: Api, helm: Helm, site: Site, request: Request, derive: Callable[[Chart], Values]) -> Change:
+    """`derive` gives the values that suit the fleet. Only a first install asks it."""
+    require_helm_release(site)
     release = site.release
     chart = _chart_for(helm, request, release)
-    new_chart = release is None or not _is_installed(chart, release)
-    derived = site.record.derived if release else derive(chart.defaults)
+    new_chart = release is None or not _is_installed(chart, release.chart)
+    policy = edits.observe(release, site.policy)
     live = release.values if release else {}
-    running_driver = release and search("spec.driver.version", site.policy)
-    if new_chart and running_driver and not get(live, "driver.version"):
-        derived = merge(derived, nest("driver.version", running_driver))
-    settings, objects = request.values, []
-    if request.proxy != Proxy() and DRIVER.enabled(merge(chart.defaults, derived, live, settings)):
-        api_address = search("spec.clusterIP", api.get(SERVICES, "kubernetes", "default"))
-        proxy_values, wanted = request.proxy.for_driver(site.namespace, api_address)
-        settings = merge(proxy_values, settings, env_by_name=True)
-        objects = [
-            (kind, item)
-            for kind, item in wanted
-            if search("data", api.get(kind, name_of(item), site.namespace)) != item["data"]
-        ]
-    values = next_values(live, Record(derived, site.record.applied), settings)
+    record = site.record if release else Record(derive(chart), {}, installed=True, crds=site.record.crds)
+    if release and new_chart and not get(live, "driver.version"):
+        running = search("spec.driver.version", site.policy) or get(release.chart.defaults, "driver.version")
+        record = replace(record, derived=merge(record.derived, nest("driver.version", running)))
+    direct = ranges.observe(api, list(site.nodes.values())) if request.proxy.http else []
+    others = merge(next_values(live, record, {}), unflatten(policy.edits), env_by_name=True)
+    settings, wanted = network.settings(request, chart, others, site.namespace, direct)
+    objects = [
+        (kind, item)
+        for kind, item in wanted
+        if search("data", api.get(kind, name_of(item), site.namespace)) != item["data"]
+    ]
+    values = _reloading_plugin(live, next_values(live, record, settings))
+    change = Change(
+        UPGRADE if release else INSTALL,
+        chart,
+        new_chart,
+        values,
+        replace(record, applied=settings),
+        Rendering(),
+        policy,
+        objects,
+        direct,
+    )
     if release and release.status == "deployed" and not new_chart and values == live and site.policy:
-        return Change(NOTHING, chart, values, site.record, objects)
-    if not chart.path:
-        chart = charts.fetch(helm, request.chart, chart.version, request.proxy)
-    rendered = charts.render(helm, chart, values, f"--namespace={site.namespace}", site.name)
-    old = charts.policy_spec(release.objects()) if release else {}
-    action = UPGRADE if release else INSTALL
-    return Change(action, chart, values, Record(derived, settings), objects, old, charts.policy_spec(rendered))
+        return replace(change, action=NOTHING, rendering=Rendering(release.objects))
+    chart = chart if chart.path else charts.fetch(helm, request, chart.version)
+    change = replace(change, chart=chart, rendering=charts.render(helm, chart, values, site.name, site.namespace))
+    kept = {} if change.rendering.error else policy.carried_over(change.rendered, chart, settings)
+    if kept:
+        values = merge(values, kept, env_by_name=True)
+        change = replace(change, values=values, rendering=charts.render(helm, chart, values, site.name, site.namespace))
+    return change
 
 
-def diff(site: Site, change: Change) -> dict[str, str]:
-    def text(version: str, values: Values) -> str:
-        return yaml.safe_dump({"chart": version, "values": redact(values)})
+def known_to(chart: Chart, values: Values) -> Values:
+    return merge(*(nest(path, value) for path, value in leaves(values) if chart.reads.covers(path)))
 
-    header = f"Helm release {site.namespace}/{site.name}"
-    before = text(site.release.version, site.release.values) if site.release else ""
-    return {
-        "before_header": header,
-        "after_header": header,
-        "before": before,
-        "after": text(change.chart.version, change.values),
-    }
+
+def _reloading_plugin(live: Values, values: Values) -> Values:
+    """The plugin reads its ConfigMap only when it starts, so new text under the old name has to change its pods."""
+    old, new = (get(tree, "devicePlugin.config", {}) for tree in (live, values))
+    if not get(old, "data") or get(old, "name") != get(new, "name") or get(old, "data") == get(new, "data"):
+        return values
+    env = env_list(
+        {CONFIG_DIGEST: hashlib.sha256(json.dumps(get(new, "data"), sort_keys=True).encode()).hexdigest()[:12]}
+    )
+    return merge(values, {"devicePlugin": {"env": env}, "gfd": {"env": env}}, env_by_name=True)
 
 
 def _chart_for(helm: Helm, request: Request, release: Release | None) -> Chart:
-    """A release that keeps its chart needs no download to find that nothing changes: Helm stored the defaults."""
-    keeps_version = release and charts.same_version(request.version or release.version, release.version)
-    if release and keeps_version and not charts.is_fixed(request.chart):
-        return Chart("", release.version, release.defaults)
-    return charts.fetch(helm, request.chart, request.version or charts.DEFAULT_VERSION, request.proxy)
+    """A release that keeps its chart needs no download to find that nothing changes: Helm stored a copy."""
+    if (
+        release
+        and not charts.is_fixed(request.chart)
+        and charts.same_version(request.version or release.chart.version, release.chart.version)
+    ):
+        return release.chart
+    return charts.fetch(helm, request)
 
 
-def _is_installed(chart: Chart, release: Release) -> bool:
+def _is_installed(chart: Chart, stored: Chart) -> bool:
     """Charts from git share one version, so defaults are compared too. Helm stores the subchart's with them."""
-    return chart.version == release.version and merge(release.defaults, chart.defaults) == release.defaults
+    own = {key: value for key, value in chart.own_defaults.items() if key not in chart.subcharts}
+    return chart.version == stored.version and merge(stored.defaults, own) == stored.defaults

@@ -4,24 +4,21 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import dataclass
+import ssl
+from pathlib import Path
+from urllib.parse import urlsplit
 
 from .._cluster.objects import Obj
 from .._findings import Finding, StopError
-from .._values.files import documents
-from .._values.tree import Values, merge
+from .._values.chart import Chart, load
+from .._values.check import Rendering
+from .._values.files import UnreadableError, documents
+from .._values.tree import Values
 from .helm import Helm
-from .proxy import Proxy
+from .request import Request
 
 DEFAULT_VERSION = "v26.7.0"
 _DOWNLOAD_SECONDS = 60
-
-
-@dataclass(frozen=True)
-class Chart:
-    path: str
-    version: str
-    defaults: Values
 
 
 def is_fixed(reference: str) -> bool:
@@ -33,48 +30,79 @@ def same_version(one: str, other: str) -> bool:
     return one.lstrip("v") == other.lstrip("v")
 
 
-def fetch(helm: Helm, reference: str, version: str, proxy: Proxy) -> Chart:
+def fetch(helm: Helm, request: Request, version: str | None = None) -> Chart:
+    """`version` counts if the request names none."""
+    reference = request.chart
     if is_fixed(reference) and "://" not in reference:
         path = os.path.abspath(os.path.expanduser(reference))
     else:
-        path = _download(helm, reference, version, proxy)
-    shown = [helm.run("show", part, path) for part in ("chart", "values")]
-    if shown[0].error:
+        path = _download(helm, request, request.version or version or DEFAULT_VERSION)
+    try:
+        return load(path)
+    except UnreadableError as error:
         fix = "set gpu_operator_chart to the archive or folder of NVIDIA's gpu-operator chart"
-        raise StopError(Finding("chart-unavailable", f"{reference} is not a chart", fix, [shown[0].error]))
-    return Chart(path, str(documents(shown[0].output)[0]["version"]), merge(*documents(shown[1].output)))
+        raise StopError(Finding("chart-unavailable", f"{reference} is not a chart", fix, [str(error)])) from error
 
 
-def render(helm: Helm, chart: Chart, values: Values, *flags: str) -> list[Obj]:
-    outcome = helm.run("template", *flags, chart.path, "--values=-", stdin=json.dumps(values))
-    if outcome.error:
-        summary = "the chart does not render with these values"
-        raise StopError(
-            Finding("chart-render-failed", summary, "correct gpu_operator_values", outcome.error.splitlines()[:3])
-        )
-    return documents(outcome.output)
+def render(
+    helm: Helm, chart: Chart, values: Values, name: str = "gpu-operator", namespace: str = "gpu-operator"
+) -> Rendering:
+    path = chart.path or _write_out(chart, helm.folder / "stored")
+    outcome = helm.run("template", f"--namespace={namespace}", "--values=-", "--", name, path, stdin=json.dumps(values))
+    return Rendering(error=outcome.error) if outcome.error else Rendering(documents(outcome.output))
 
 
-def policy_spec(objects: list[Obj]) -> Obj:
-    return next((item["spec"] for item in objects if item.get("kind") == "ClusterPolicy"), {})
+def policy_of(objects: list[Obj]) -> Obj:
+    return next((item for item in objects if item.get("kind") == "ClusterPolicy"), {})
 
 
-def _download(helm: Helm, reference: str, version: str, proxy: Proxy) -> str:
+def _write_out(chart: Chart, folder: Path) -> str:
+    """A release's copy of its chart is enough to render the ClusterPolicy."""
+    files = {name: text for name, text in chart.texts("templates").items() if ".." not in name}
+    files.update(
+        {"Chart.yaml": json.dumps({**chart.metadata, "dependencies": []}), "values.yaml": json.dumps(chart.defaults)}
+    )
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text, "utf-8")
+    return str(folder)
+
+
+def _download(helm: Helm, request: Request, version: str) -> str:
     """The proxy is given to this one call, so Helm's requests to the cluster never go through it."""
-    flags = [f"--destination={helm.folder}", *([f"--ca-file={proxy.ca_file}"] if proxy.ca_file else [])]
+    reference, proxy = request.chart, request.proxy
+    if "@" in urlsplit(reference).netloc:
+        fix = "log in with `helm repo add` and name the chart as repository/chart; for OCI, use gpu_mirror's login"
+        raise StopError(
+            Finding("chart-unavailable", "a login in the chart's URL would show on Helm's command line", fix)
+        )
+    flags = [f"--destination={helm.folder}"]
+    if proxy.ca:  # Helm then trusts nothing else, and a proxy need not re-sign every site.
+        usual = ssl.get_default_verify_paths().cafile
+        flags.append(
+            f"--ca-file={helm.private_file('ca.pem', proxy.ca + (Path(usual).read_text('latin-1') if usual else ''))}"
+        )
+    if request.mirror.login and reference.startswith(f"oci://{request.mirror.registry.partition('/')[0]}/"):
+        flags.append(f"--registry-config={helm.private_file('registry.json', request.mirror.docker_config())}")
     name = reference
     if not is_fixed(reference):
-        flags.append(f"--version={version}")
+        flags += [] if "@sha256:" in reference else [f"--version={version}"]
         if reference.startswith(("http://", "https://")):
             repository, _, name = reference.rstrip("/").rpartition("/")
             flags.append(f"--repo={repository}")
     error = helm.run("pull", *flags, "--", name, env=proxy.environment(), seconds=_DOWNLOAD_SECONDS).error
     if error:
-        check = "check gpu_proxy" if proxy.http else "behind a proxy, set gpu_proxy"
-        fix = (
-            "check gpu_operator_chart and gpu_operator_version"
-            if "not found" in error
-            else f"{check}; with no way out, set gpu_operator_chart to a local archive"
-        )
-        raise StopError(Finding("chart-unavailable", f"cannot download the chart {reference} {version}", fix, [error]))
-    return str(next(helm.folder.glob("*gz")))
+        summary = f"cannot download the chart {reference} {version}"
+        raise StopError(Finding("chart-unavailable", summary, _advice(error, behind_proxy=bool(proxy.http)), [error]))
+    return str(max(helm.folder.glob("*gz"), key=os.path.getmtime))
+
+
+def _advice(error: str, *, behind_proxy: bool) -> str:
+    if "x509" in error:
+        return "set gpu_proxy.ca_file to the CA that signs for the proxy, or for the repository"
+    if "Proxy Authentication Required" in error:
+        return "check the user and password in gpu_proxy"
+    if "not found" in error:
+        return "check gpu_operator_chart and gpu_operator_version"
+    check = "check gpu_proxy" if behind_proxy else "behind a proxy, set gpu_proxy"
+    return f"{check}; with no way out, set gpu_operator_chart to a local archive"

@@ -2,33 +2,40 @@
 
 from __future__ import annotations
 
-import difflib
 from typing import Collection, Iterator
 
 from .._cluster.api import Api
 from .._cluster.nodes import DEPLOY, has_gpu
-from .._cluster.objects import full_name, labels_of
+from .._cluster.objects import full_name, labels_of, search
 from .._cluster.workloads import gpu_pods_on
-from .._findings import WARNING, Finding, listed
-from .._redact import redact
-from .._values.tree import env_of, get, leaves
+from .._findings import INFO, WARNING, Finding, listed
+from .._values.tree import get
 from . import chart as charts
-from .change import INSTALL, NOTHING, UPGRADE, Change, Request, diff
+from . import network, review
+from .apply import POD_SECURITY
+from .change import INSTALL, NOTHING, UPGRADE, Change
+from .helm import Helm
 from .operands import DRIVER
-from .proxy import SECRET_NAME
-from .site import Site
+from .request import Request
+from .site import Site, is_before_1_9
+from .summary import changed_lines
 
-POD_SECURITY = "pod-security.kubernetes.io/enforce"
 ALLOW = "set gpu_allow_disruption: true"
 
 
-def check(api: Api, site: Site, request: Request, change: Change, scope: Collection[str] | None) -> list[Finding]:
+def check(
+    api: Api, helm: Helm, site: Site, request: Request, change: Change, scope: Collection[str] | None
+) -> list[Finding]:
     """`scope` has the nodes of this run, or is None for all."""
-    findings = [*_release_state(site), *_chart(request, change), *_proxy(request, change)]
+    findings = [*_release_state(site), *review.findings(api, helm, site, request, change)]
+    if change.rendering.error:
+        return findings
+    findings += [*_chart(request, change), *network.overridden(request, change.effective)]
+    findings += change.policy.clashes(change.rendered, change.chart, change.record.applied)
+    if change.action != NOTHING:
+        findings += helm.too_old()
     if change.action == INSTALL:
         findings += _pod_security(site)
-    if change.action == UPGRADE:
-        findings += _hand_edits(site, change)
     if change.action == UPGRADE and not request.allow_disruption:
         findings += [*_reach(site, change, scope), *_running_work(api, site, change)]
     return findings
@@ -45,7 +52,12 @@ def served(site: Site) -> list[str]:
 
 def _release_state(site: Site) -> Iterator[Finding]:
     release = site.release
-    if release and release.status not in ("deployed", "failed"):
+    if release and release.left_pending_by_us:
+        summary = f"another run is changing the release {release.namespace}/{release.name}, or was interrupted"
+        yield Finding(
+            "release-in-progress", summary, "nothing to do: this run waits for it, or takes over", severity=INFO
+        )
+    elif release and release.status not in ("deployed", "failed"):
         back = release.deployed_revision
         command = f"helm rollback {release.name} {back}" if back else f"helm uninstall {release.name}"
         yield Finding(
@@ -64,27 +76,11 @@ def _chart(request: Request, change: Change) -> Iterator[Finding]:
     ):
         summary = f"{request.chart} is version {change.chart.version}, so the version {request.version} has no effect"
         yield Finding("chart-version-ignored", summary, "drop gpu_operator_version", severity=WARNING)
-    if change.action != NOTHING and not change.new:
+    if is_before_1_9(change.chart):
+        yield Finding("operator-too-old", "the chart is v1.8 or older", "use a later one")
+    if change.action != NOTHING and not change.rendered:
         fix = "use NVIDIA's gpu-operator chart, and leave clusterPolicy.deployCR on"
         yield Finding("chart-has-no-policy", "with these values the chart makes no ClusterPolicy", fix)
-
-
-def _proxy(request: Request, change: Change) -> Iterator[Finding]:
-    if not (request.proxy.has_password and DRIVER.enabled(change.effective)):
-        return
-    if "secretEnv" not in get(change.chart.defaults, "driver", {}):
-        summary = (
-            f"chart {change.chart.version} has no driver.secretEnv, so the proxy's password would be stored in the open"
-        )
-        yield Finding(
-            "proxy-secret-unsupported", summary, "use chart v25.10.0 or later, or a proxy that needs no password"
-        )
-    elif get(change.values, "driver.secretEnv") != SECRET_NAME:
-        summary = "your driver.secretEnv takes the place of the Secret that carries the proxy's password to the driver"
-        yield Finding("proxy-overridden", summary, "put the six proxy variables in your Secret too", severity=WARNING)
-    elif env_of(change.values, "driver").keys() & request.proxy.environment().keys():
-        summary = "proxy variables in driver.env outrank gpu_proxy"
-        yield Finding("proxy-overridden", summary, "take them out of driver.env", severity=WARNING)
 
 
 def _pod_security(site: Site) -> Iterator[Finding]:
@@ -98,44 +94,27 @@ def _pod_security(site: Site) -> Iterator[Finding]:
         )
 
 
-def _hand_edits(site: Site, change: Change) -> Iterator[Finding]:
-    """Helm patches only the fields that it changes, so a hand edit is lost only where the two meet."""
-    old, new = dict(leaves(change.old)), dict(leaves(change.new))
-    shown_new = dict(leaves(redact(change.new)))
-    live = site.policy["spec"] if site.policy else {}
-    shown_live = dict(leaves(redact(live)))
-    seen = [
-        f"spec.{'.'.join(path)} is {shown_live[path]}, and would become {shown_new.get(path)}"
-        for path, value in leaves(live)
-        # A scalar that the chart never rendered is most likely a default of the CRD.
-        if (path in old or isinstance(value, list))
-        and old.get(path) != new.get(path)
-        and value not in (old.get(path), new.get(path), [])
-    ]
-    if seen:
-        fix = "copy the edit into gpu_operator_values to keep it, or undo it in the ClusterPolicy"
-        yield Finding(
-            "policy-edited", "this change would overwrite an edit that was made to the ClusterPolicy", fix, seen
-        )
-
-
 def _reach(site: Site, change: Change, scope: Collection[str] | None) -> Iterator[Finding]:
     outside = [] if scope is None else sorted(set(served(site)).difference(scope))
-    sides = diff(site, change)
-    lines = difflib.ndiff(sides["before"].splitlines(), sides["after"].splitlines())
-    changed = [line for line in lines if line[0] in "+-"] if outside else []
     if outside:
         summary = f"the release would change, and that reaches nodes outside this run: {listed(outside)}"
         yield Finding(
-            "change-beyond-limit", summary, f"run on all GPU nodes, or {ALLOW}; it can restart their operands", changed
+            "change-beyond-limit",
+            summary,
+            f"run on all GPU nodes, or {ALLOW}; it can restart their operands",
+            changed_lines(site, change),
         )
 
 
 def _running_work(api: Api, site: Site, change: Change) -> Iterator[Finding]:
     old, new = change.old, change.new
+    sides = (site.release.objects if site.release else [], change.rendering.objects)
+    drivers = [
+        [{**spec, "upgradePolicy": None} for spec in search("[?kind=='NVIDIADriver'].spec", side)] for side in sides
+    ]
     if any(get(old, key) != get(new, key) for key in ("migManager.config", "mig")):
         cause, nodes = "changes MIG", served(site)
-    elif DRIVER.enabled(old) and DRIVER.restarts(old, new):
+    elif DRIVER.enabled(old) and (DRIVER.restarts(old, new) or drivers[0] != drivers[1]):
         cause, nodes = (
             "reloads the driver",
             [name for name in served(site) if labels_of(site.nodes[name]).get(DRIVER.label) == "true"],

@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import json
+import re
 import shutil
 import tempfile
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Iterator, Mapping
+from typing import TYPE_CHECKING, Iterator, Mapping
 
-from .._cluster import credentials
-from .._cluster.api import Api
 from .._command import Outcome, execute
 from .._findings import Finding, StopError
 
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
 _SECONDS = 360  # Helm itself gives a hook five minutes.
+_OLDEST = (3, 13)  # For labels on a revision.
+_INSTALL = "install Helm 3 or 4 (https://helm.sh/docs/intro/install/) where the cluster tasks run"
 # Settings in the caller's environment that would send Helm to another cluster or another store.
 _NEUTRAL = {f"HELM_KUBE{name}": "" for name in ("CONTEXT", "TOKEN", "APISERVER", "CAFILE", "ASUSER", "ASGROUPS")}
 
@@ -27,24 +32,30 @@ class Helm:
         self, *words: str, stdin: str = "", env: Mapping[str, str] | None = None, seconds: float = _SECONDS
     ) -> Outcome:
         if not shutil.which("helm"):
-            fix = "install Helm 3 or 4 (https://helm.sh/docs/intro/install/) where the cluster tasks run"
-            raise StopError(Finding("helm-missing", "there is no helm program on the PATH", fix))
-        outcome = execute(
-            "helm", *words, seconds=seconds, stdin=stdin, env={**_NEUTRAL, "HELM_DRIVER": "secret", **(env or {})}
-        )
+            raise StopError(Finding("helm-missing", "there is no helm program on the PATH", _INSTALL))
+        environment = {**_NEUTRAL, "HELM_DRIVER": "secret", **(env or {})}
+        outcome = execute("helm", *words, seconds=seconds, stdin=stdin, env=environment, outlives_us=False)
         _, found, error = outcome.error.partition("Error: ")  # Warnings come before it.
         return Outcome(outcome.output, error if found else outcome.error)
 
     def on_cluster(self, api: Api, namespace: str, *words: str, stdin: str = "") -> Outcome:
-        """Credentials go in a private file, never on the command line."""
-        kubeconfig = self.folder / "kubeconfig"
-        kubeconfig.touch(0o600)
-        kubeconfig.write_text(json.dumps(credentials.as_kubeconfig(api.settings)))
+        kubeconfig = self.private_file("kubeconfig", json.dumps(api.kubeconfig()))
         return self.run(*words, f"--kubeconfig={kubeconfig}", f"--namespace={namespace}", stdin=stdin)
 
-    def client_side_flags(self) -> list[str]:
-        """Helm 4 applies on the server, where it would clash with fields that someone patched by hand."""
-        return [] if self.run("version", "--short").output.startswith("v3.") else ["--server-side=false"]
+    def private_file(self, name: str, text: str) -> Path:
+        """Credentials go in a file, never on the command line."""
+        file = self.folder / name
+        file.touch(0o600)
+        file.write_text(text, "utf-8")
+        return file
+
+    @cached_property
+    def version(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.run("version", "--short").output)[:2]))
+
+    def too_old(self) -> list[Finding]:
+        summary = f"Helm is version {'.'.join(map(str, self.version))}, and 3.13 is the oldest that will do"
+        return [Finding("helm-too-old", summary, _INSTALL)] if self.version < _OLDEST else []
 
 
 @contextmanager

@@ -1,88 +1,99 @@
-"""Carry out a change to the release, and wait for the nodes."""
+"""Install or upgrade the release, and wait for the nodes."""
 
 from __future__ import annotations
 
-import json
+from dataclasses import dataclass, replace
 from typing import Any, Collection
 
+from .._cluster import hosts
 from .._cluster.api import Api
 from .._cluster.nodes import allocatable, has_gpu
 from .._cluster.objects import full_name, name_of, namespace_of
-from .._cluster.resources import CONFIG_MAPS, NAMESPACES, PODS, SECRETS, Query
-from .._cluster.workloads import gpu_pods_on
+from .._cluster.resources import NODES, PODS, Query
 from .._diagnosis import chain
 from .._entry import Call
 from .._findings import INFO, Finding, StopError, result, stop_on_errors
 from .._redact import redact
-from .._values.tree import merge
 from . import change as changes
-from . import guards, holds, proxy
+from . import guards, holds, lease, summary
 from . import site as sites
-from .change import INSTALL, NOTHING, UPGRADE, Change, Request
+from .apply import apply, prepare_namespace
+from .change import INSTALL, NOTHING, UPGRADE, Change
 from .helm import Helm, workspace
 from .operands import CHAIN
+from .request import Request
 from .site import Site
-from .stored import RECORD_NAME, Record, write_record
+from .stored import read_release
 from .wait import Wait, Waited
 
 
+@dataclass(frozen=True)
+class _Work:
+    site: Site
+    change: Change
+    held: holds.Holds
+    findings: list[Finding]
+
+    def outcome(self) -> dict[str, Any]:
+        site, change = self.site, self.change
+        diffs = [summary.diff(site, change)] if change.action != NOTHING else []
+        diffs += [holds.diff(self.held)] if self.held else []
+        diffs += [{"prepared": f"{kind.kind} {full_name(item)} is written\n"} for kind, item in change.objects]
+        about = {
+            "name": site.name,
+            "namespace": site.namespace,
+            "action": change.action,
+            "version": change.chart.version,
+        }
+        return {"changed": bool(diffs), "diff": diffs, **about, "release_values": redact(change.values), "nodes": []}
+
+
 def run(call: Call) -> dict[str, Any]:
-    request = Request.from_params(call.params)
-    api = Api(call.params)
-    site = sites.observe(api, call.params["namespace"])
-    with workspace() as helm:
-        return (
-            _present(call, api, helm, site, request)
-            if call.params["state"] == "present"
-            else _absent(call, api, helm, site)
+    request, api = Request.from_params(call.params), Api(call.params)
+    if call.params["hosts"] is not None:
+        matches = hosts.match(hosts.read_hosts(call.params["hosts"]), api.list(Query(NODES)))
+        stop_on_errors(matches.findings)
+        call = replace(
+            call, params={**call.params, "nodes": list(matches.usable), "scope": list(matches.names.values())}
         )
-
-
-def _present(call: Call, api: Api, helm: Helm, site: Site, request: Request) -> dict[str, Any]:
     nodes = call.params["nodes"]
-    change = changes.prepare(api, helm, site, request, lambda _defaults: call.params["derived_values"])
-    findings = guards.check(api, site, request, change, call.params["scope"] or nodes)
-    stop_on_errors(findings)
-    held = holds.decide(site.nodes.values(), nodes, first_install=change.action == INSTALL)
-    diffs = [changes.diff(site, change)] if change.action != NOTHING else []
-    diffs += [holds.diff(held)] if held else []
-    diffs += [{"prepared": f"{kind.kind} {full_name(item)} is written"} for kind, item in change.objects]
-    outcome = {"changed": bool(diffs), "diff": diffs, "action": change.action, "version": change.chart.version}
-    outcome.update(name=site.name, namespace=site.namespace, release_values=redact(change.values), nodes=[])
-    if call.check_mode:
-        return result(findings, **outcome)
-    old_pods = {pod["metadata"]["uid"] for pod in api.list(Query(PODS, site.namespace))} if site.release else set()
+    with workspace() as helm:
+        work = _decide(call, api, helm, request)
+        if call.check_mode:
+            return result(work.findings, **work.outcome())
+        namespace = work.site.namespace
+        old_pods = {pod["metadata"]["uid"] for pod in api.list(Query(PODS, namespace))} if work.site.release else set()
+        try:
+            if work.change.action == INSTALL:
+                prepare_namespace(api, work.site)
+            if work.change.action != NOTHING or work.change.objects:
+                with lease.held(api, namespace, call.progress):
+                    if read_release(api, work.site.name, namespace) != work.site.release:  # Another run came first.
+                        work = _decide(call, api, helm, request)
+                    holds.apply(api, holds.Holds(work.held.place, []))
+                    apply(api, helm, work.site, work.change)
+            holds.apply(api, holds.Holds([], work.held.lift))
+        except StopError as error:  # Reported with what has changed so far.
+            return result([*work.findings, *error.findings], **work.outcome())
+    findings, outcome = work.findings, work.outcome()
     try:
-        _apply(api, helm, site, change, held)
         if call.params["wait"]:
-            wait = Wait(api, nodes, _due_to_change(site, change), call.progress)
-            new_operator = bool(site.release and site.release.version != change.chart.version)
-            waited = wait.run(site.namespace, call.params["wait_timeout"], old_pods, new_operator=new_operator)
+            wait = Wait(api, nodes, _due_to_change(work.site, work.change), call.progress)
+            waited = wait.run(namespace, call.params["wait_timeout"], old_pods, new_operator=work.change.new_chart)
             findings += _conclude(api, waited, nodes, outcome)
-    except StopError as error:  # Reported with what has changed so far.
+    except StopError as error:
         findings += error.findings
     return result(findings, **outcome)
 
 
-def _apply(api: Api, helm: Helm, site: Site, change: Change, held: holds.Holds) -> None:
-    holds.apply(api, holds.Holds(held.place, []))
-    if change.action == INSTALL:
-        api.apply(NAMESPACES, {"metadata": {"name": site.namespace, "labels": {guards.POD_SECURITY: "privileged"}}})
-    for kind, item in change.objects:
-        api.apply(kind, item)
-    if change.action != NOTHING:
-        # Until Helm has finished, the record covers both the old settings and the new.
-        both = merge(site.record.applied, change.record.applied, env_by_name=True)
-        write_record(api, site.namespace, Record(change.record.derived, both))
-        flags = ["--install", "--reset-values", "--values=-", "--disable-openapi-validation", *helm.client_side_flags()]
-        error = helm.on_cluster(
-            api, site.namespace, "upgrade", site.name, change.chart.path, *flags, stdin=json.dumps(change.values)
-        ).error
-        if error:
-            raise StopError(_helm_failed(site, change.action, error))
-        if both != change.record.applied:
-            write_record(api, site.namespace, change.record)
-    holds.apply(api, holds.Holds([], held.lift))
+def _decide(call: Call, api: Api, helm: Helm, request: Request) -> _Work:
+    params = call.params
+    site = sites.observe(api, params["namespace"])
+    change = changes.prepare(api, helm, site, request, lambda _chart: params["derived_values"])
+    findings = guards.check(api, helm, site, request, change, params["scope"] or params["nodes"])
+    stop_on_errors(findings)
+    held = holds.decide(site.nodes.values(), params["nodes"], first_install=change.action == INSTALL)
+    return _Work(site, change, held, findings)
 
 
 def _due_to_change(site: Site, change: Change) -> dict[str, int]:
@@ -120,39 +131,4 @@ def _conclude(api: Api, waited: Waited, nodes: Collection[str] | None, outcome: 
         )
     return findings + holds.findings(
         [node for node in snapshot.nodes.values() if holds.is_ours(node) and node not in late.lift]
-    )
-
-
-def _absent(call: Call, api: Api, helm: Helm, site: Site) -> dict[str, Any]:
-    pods = [] if call.params["allow_disruption"] or not site.release else gpu_pods_on(api, guards.served(site))
-    if pods:
-        fix = f"wait for these pods to end; or {guards.ALLOW}, which interrupts them"
-        seen = [f"pod {full_name(pod)}" for pod in pods]
-        raise StopError(Finding("change-interrupts-work", "GPU pods are running", fix, seen))
-    held = holds.decide(site.nodes.values(), None, first_install=False)
-    ours = [(SECRETS, RECORD_NAME), (SECRETS, proxy.SECRET_NAME), (CONFIG_MAPS, proxy.CA_NAME)]
-    left = [(kind, item) for kind, name in ours for item in [api.get(kind, name, site.namespace)] if item]
-    if not call.check_mode:
-        error = site.release and helm.on_cluster(api, site.namespace, "uninstall", site.name).error
-        if error:
-            raise StopError(_helm_failed(site, "uninstall", error))
-        for kind, item in left:
-            api.delete(kind, item)
-        holds.apply(api, held)
-    diffs = [{"before": f"Helm release {site.namespace}/{site.name}\n", "after": ""}] if site.release else []
-    return result([], changed=bool(site.release or left or held), diff=diffs + ([holds.diff(held)] if held else []))
-
-
-def _helm_failed(site: Site, action: str, error: str) -> Finding:
-    back = site.release and site.release.deployed_revision
-    undo = (
-        f"; nothing was rolled back, which `helm rollback {site.name} {back} --namespace {site.namespace}` does"
-        if back
-        else ""
-    )
-    return Finding(
-        "helm-failed",
-        f"Helm could not {action} the release",
-        f"clear the cause and run again{undo}",
-        error.splitlines()[:5],
     )

@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from .._cluster.api import Api, each
 from .._cluster.objects import Obj, name_of
-from .._cluster.resources import DAEMON_SETS, NAMESPACES, NODES, POLICIES, Query
+from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, NAMESPACES, NODES, POLICIES, Query
 from .._findings import Finding, StopError
+from .._values.chart import Chart
+from .._values.tree import get
 from .stored import Record, Release, read_record, read_release, release_of
 
 RELEASE_NAME = "gpu-operator"
+OPERATORS = Query(DEPLOYMENTS, labels="app.kubernetes.io/component=gpu-operator")
 
 
 @dataclass(frozen=True)
@@ -28,14 +32,41 @@ class Site:
 
 
 def observe(api: Api, namespace: str) -> Site:
-    nodes, daemonsets, policies = each(api.list, map(Query, (NODES, DAEMON_SETS, POLICIES)))
-    policy = policies[0] if policies else None
-    name, namespace = (policy and release_of(policy)) or (RELEASE_NAME, namespace)
-    release = read_release(api, name, namespace)
-    if policy and not release:
-        summary = "the GPU Operator is installed, but not as a Helm release"
-        fix = "change it with the tool that installed it (OLM, Argo CD); the role gpu_verify works with any install"
-        raise StopError(Finding("operator-not-helm", summary, fix, [f"ClusterPolicy {name_of(policy)}"]))
-    record = read_record(api, namespace) if release else Record()
+    nodes, daemonsets, policies, operators = each(api.list, [*map(Query, (NODES, DAEMON_SETS, POLICIES)), OPERATORS])
+    name, namespace = next(filter(None, map(release_of, [*policies, *operators])), (RELEASE_NAME, namespace))
+    policy = next((item for item in policies if release_of(item)), policies[0] if policies else None)
+    release, record = read_release(api, name, namespace), read_record(api, namespace)
     by_name = {name_of(node): node for node in nodes}
     return Site(by_name, daemonsets, policy, name, namespace, api.get(NAMESPACES, namespace), release, record)
+
+
+def require_helm_release(site: Site) -> None:
+    if site.policy and not site.release:
+        summary = "the GPU Operator is installed, but not as a Helm release"
+        fix = (
+            "change it with the tool that installed it (OLM, Argo CD); the playbooks verify and export_values "
+            "work with any install"
+        )
+        raise StopError(Finding("operator-not-helm", summary, fix, [f"ClusterPolicy {name_of(site.policy)}"]))
+    if site.release and is_before_1_9(site.release.chart):
+        steps = (
+            "1. ansible-playbook gpuops.bringup.export_values",
+            f"2. helm uninstall {site.name} --namespace {site.namespace}",
+            "3. kubectl delete crd clusterpolicies.nvidia.com",
+            "4. ansible-playbook gpuops.bringup.site, with what you still need of the exported values",
+        )
+        fix = "install it anew, which interrupts GPU work: " + "; ".join(steps)
+        summary = "the operator is v1.8 or older, which cannot be upgraded in place"
+        raise StopError(
+            Finding(
+                "operator-too-old",
+                summary,
+                fix,
+                [f"Helm release {site.namespace}/{site.name}, chart {site.release.chart.version}"],
+            )
+        )
+
+
+def is_before_1_9(chart: Chart) -> bool:
+    """By a component's version, since all charts from git have the same one of their own."""
+    return bool(re.match(r"1\.|2\.[0-2]\.", str(get(chart.defaults, "dcgmExporter.version", ""))))

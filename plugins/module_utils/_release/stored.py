@@ -5,44 +5,89 @@ from __future__ import annotations
 import base64
 import gzip
 import json
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Sequence
 
-from .._cluster.api import Api
 from .._cluster.objects import OURS, Obj, annotations_of, labels_of
 from .._cluster.resources import SECRETS, Query
 from .._findings import Finding, StopError
+from .._values.chart import Chart, from_release
 from .._values.files import documents
 from .._values.tree import Values
 
+if TYPE_CHECKING:
+    from .._cluster.api import Api
+
 RECORD_NAME = "gpuops-bringup"
+# Helm copies labels to later revisions, so this one counts only where its value is the revision's own number.
+REVISION_MARK = "gpuops.bringup/revision"
 _FORMAT = 1
 
 
 @dataclass(frozen=True)
 class Release:
-    """`status` and `revision` are the newest revision's. The rest is from the one that is deployed, if any is."""
+    """`secret` is Helm's record of the deployed revision, or else of the newest. `later` did not get deployed."""
 
     name: str
     namespace: str
-    status: str
-    revision: int
-    deployed_revision: int | None
-    version: str
-    defaults: Values
-    values: Values
-    manifest: str
     secret: Obj
+    later: Sequence[Obj] = ()
 
+    @property
+    def newest(self) -> Obj:
+        return self.later[-1] if self.later else self.secret
+
+    @property
+    def status(self) -> str:
+        return labels_of(self.newest)["status"]
+
+    @property
+    def revision(self) -> int:
+        return _number(self.newest)
+
+    @property
+    def deployed_revision(self) -> int | None:
+        return _number(self.secret) if labels_of(self.secret)["status"] == "deployed" else None
+
+    @property
+    def left_pending_by_us(self) -> bool:
+        return self.status in ("pending-install", "pending-upgrade") and labels_of(self.newest).get(
+            REVISION_MARK
+        ) == str(self.revision)
+
+    @property
+    def values(self) -> Values:
+        return self._stored.get("config") or {}
+
+    @cached_property
+    def chart(self) -> Chart:
+        return from_release(self._stored["chart"])
+
+    @cached_property
     def objects(self) -> list[Obj]:
-        return documents(self.manifest)
+        return documents(self._stored.get("manifest", ""))
+
+    def hooks(self) -> list[Obj]:
+        return [item for hook in self._stored.get("hooks") or () for item in documents(hook["manifest"])]
+
+    def attempts(self) -> list[list[Obj]]:
+        """The objects of each later revision, some of which may have been applied."""
+        return [documents(_unpack(secret).get("manifest", "")) for secret in self.later]
+
+    @cached_property
+    def _stored(self) -> Obj:
+        return _unpack(self.secret)
 
 
 @dataclass(frozen=True)
 class Record:
-    """Which of a release's values we derived, and which came from the user's settings."""
+    """Which values we derived, and which came from the user's settings. Whether we made the release, and which CRDs."""
 
     derived: Values = field(default_factory=dict)
     applied: Values = field(default_factory=dict)
+    installed: bool = False
+    crds: Sequence[str] = ()
 
 
 def release_of(item: Obj) -> tuple[str, str] | None:
@@ -53,25 +98,21 @@ def release_of(item: Obj) -> tuple[str, str] | None:
 
 
 def read_release(api: Api, name: str, namespace: str) -> Release | None:
-    secrets = api.list(Query(SECRETS, namespace, f"owner=helm,name={name},status!=superseded"))
-    revisions = sorted(secrets, key=lambda secret: -int(labels_of(secret)["version"]))
-    if not revisions or labels_of(revisions[0])["status"] == "uninstalled":
+    revisions = sorted(api.list(Query(SECRETS, namespace, f"owner=helm,name={name},status!=superseded")), key=_number)
+    states = [labels_of(secret)["status"] for secret in revisions]
+    if states[-1:] in ([], ["uninstalled"]):
         return None
-    deployed = next((secret for secret in revisions if labels_of(secret)["status"] == "deployed"), None)
-    secret = deployed or revisions[0]
-    stored = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
-    return Release(
-        name,
-        namespace,
-        status=labels_of(revisions[0])["status"],
-        revision=int(labels_of(revisions[0])["version"]),
-        deployed_revision=stored["version"] if deployed else None,
-        version=stored["chart"]["metadata"]["version"],
-        defaults=stored["chart"].get("values") or {},
-        values=stored.get("config") or {},
-        manifest=stored.get("manifest", ""),
-        secret=secret,
-    )
+    index = max((index for index, state in enumerate(states) if state == "deployed"), default=len(states) - 1)
+    return Release(name, namespace, revisions[index], revisions[index + 1 :])
+
+
+def mark_failed(api: Api, release: Release) -> None:
+    """Helm goes on from a failed revision. A rollback would undo what the next upgrade has to do again."""
+    stored = _unpack(release.newest)
+    stored["info"].update(status="failed", description="Interrupted")
+    packed = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(stored).encode()))).decode()
+    metadata = {"labels": {"status": "failed"}, "resourceVersion": release.newest["metadata"]["resourceVersion"]}
+    api.patch(SECRETS, release.newest, {"metadata": metadata, "data": {"release": packed}})
 
 
 def read_record(api: Api, namespace: str) -> Record:
@@ -79,18 +120,28 @@ def read_record(api: Api, namespace: str) -> Record:
     if secret is None:
         return Record()
     stored = json.loads(base64.b64decode(secret["data"]["record.json"]))
-    if stored["format"] > _FORMAT:
+    if stored.pop("format") > _FORMAT:
         summary = f"a later version of this collection wrote the Secret {namespace}/{RECORD_NAME}"
         raise StopError(Finding("record-too-new", summary, "upgrade the collection"))
-    return Record(stored["derived"], stored["applied"])
+    return Record(**stored)
 
 
 def write_record(api: Api, namespace: str, record: Record) -> None:
     """It is a Secret because users' values can hold passwords."""
-    stored = {"format": _FORMAT, "derived": record.derived, "applied": record.applied}
-    api.apply(SECRETS, our_secret(RECORD_NAME, namespace, {"record.json": json.dumps(stored)}))
+    api.apply(
+        SECRETS, our_secret(RECORD_NAME, namespace, {"record.json": json.dumps({"format": _FORMAT, **asdict(record)})})
+    )
 
 
 def our_secret(name: str, namespace: str, texts: dict[str, str]) -> Obj:
     data = {key: base64.b64encode(text.encode()).decode() for key, text in texts.items()}
     return {"metadata": {"name": name, "namespace": namespace, "labels": OURS}, "data": data}
+
+
+def _number(secret: Obj) -> int:
+    return int(labels_of(secret)["version"])
+
+
+def _unpack(secret: Obj) -> Obj:
+    stored: Obj = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+    return stored

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import glob
 import hashlib
+import json
 import os
 import re
-import shutil
-import tempfile
 import time
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any
 
 from .._findings import Finding, StopError
 from .._host import platforms
+from .._host.files import beside, replace_file
 from .._host.model import Runtime
 from . import containerd, service
 
@@ -25,13 +24,17 @@ _IMPORTS = re.compile(r"^imports = \[(.*?)\]$", re.MULTILINE | re.DOTALL)
 
 @dataclass(frozen=True)
 class Edit:
-    """`was` is the digest of the old text. `handlers` and `default` are what containerd must read afterwards."""
+    """`was` is the digest of the old text. `handlers` and `default` are what containerd must read afterwards.
+
+    `undo` is what the journal is to say of the state before our first change, or None once that state is back.
+    """
 
     path: str
     content: str
     was: str
     handlers: dict[str, str]
     default: str | None
+    undo: dict[str, Any] | None = None
 
 
 def digest(text: str) -> str:
@@ -70,7 +73,17 @@ def read(runtime: containerd.Containerd) -> dict[str, Any]:
     patterns = re.findall(r"""["'](.+?)["']""", listed[1]) if listed else []
     imported = {path for pattern in patterns for path in glob.glob(os.path.join(folder, pattern))}
     files = [[path, _text(path)] for path in sorted(imported - {runtime.config_path})]
-    return {"files": [[runtime.config_path, main], *files], "dump": dump.output}
+    return {
+        "files": [[runtime.config_path, main], *files],
+        "dump": dump.output,
+        "undo": json.loads(_text(str(journal(runtime.config_path))) or "null"),
+    }
+
+
+def journal(config_path: str) -> Path:
+    """Beside the config, under a name that no import matches."""
+    path = Path(config_path)
+    return path.with_name(f".{path.name}.gpuops-bringup.json")
 
 
 def config_invalid(path: str | None, error: str) -> Finding:
@@ -84,16 +97,20 @@ def write(runtime: containerd.Containerd, edit: Edit, restart: bool) -> str | No
     old = _text(edit.path) if path.exists() else None
     if digest(old or "") != edit.was:
         raise _failed(edit.path, "another program changed the file meanwhile")
+    notes = journal(runtime.config_path)
+    had_notes = notes.exists()
     backup = None if old is None else f"{path}.{time.strftime('%Y%m%dT%H%M%S')}.{edit.was[:8]}.bak"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with _beside(path, edit.content) as candidate:
+        with beside(path, edit.content) as candidate:
             refused = runtime.dump(str(candidate)).error
             if refused:
                 raise _failed(edit.path, f"containerd refuses the new file: {refused}")
             if backup:
-                with _beside(path, old or "") as copy:
+                with beside(path, old or "") as copy:
                     copy.replace(backup)
+            if edit.undo:
+                replace_file(notes, json.dumps({"format": 1, **edit.undo}))
             service.owe_restart(runtime)
             candidate.replace(path)
     except OSError as error:
@@ -106,6 +123,8 @@ def write(runtime: containerd.Containerd, edit: Edit, restart: bool) -> str | No
             Path(backup).replace(path)
         else:
             path.unlink()
+        if not had_notes:
+            notes.unlink(missing_ok=True)
         down = service.restart() if restarting else ""
         service.forget_restart()
         if down:
@@ -114,6 +133,8 @@ def write(runtime: containerd.Containerd, edit: Edit, restart: bool) -> str | No
                 Finding("runtime-down", summary, "read `journalctl -u containerd` on the host, now", [down])
             )
         raise _failed(edit.path, problem)
+    if not edit.undo:
+        notes.unlink(missing_ok=True)
     return backup
 
 
@@ -123,25 +144,6 @@ def _not_as_expected(runtime: containerd.Containerd, edit: Edit) -> str:
     if dump.error or (view.handlers, view.default) == (edit.handlers, edit.default):
         return dump.error
     return f"with the new file, containerd reads the handlers {view.handlers} and the default {view.default}"
-
-
-@contextmanager
-def _beside(path: Path, content: str) -> Iterator[Path]:
-    """A file next to `path`, on disk and with the same mode, owner and labels, ready to be moved."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            if path.exists():
-                shutil.copystat(path, name)
-                os.chown(name, path.stat().st_uid, path.stat().st_gid)
-            else:
-                os.chmod(name, 0o644)
-            file.write(content.encode())
-            file.flush()
-            os.fsync(descriptor)
-        yield Path(name)
-    finally:
-        Path(name).unlink(missing_ok=True)
 
 
 def _text(path: str) -> str:

@@ -29,21 +29,22 @@ def forget_restart() -> None:
     _OWED.unlink(missing_ok=True)
 
 
-def restart() -> str:
-    """Return what is wrong, or nothing if containerd is back and serves the kubelet."""
-    systemd.control("reset-failed", SERVICE)
-    problem = systemd.control("restart", SERVICE).error or _cri_problem()
-    if not problem:
+def restart(unit: str = SERVICE) -> str:
+    """Return what is wrong, or nothing if the runtime is back and serves the kubelet."""
+    systemd.control("reset-failed", unit)
+    problem = systemd.control("restart", unit).error or (_cri_problem() if unit == SERVICE else "")
+    if not problem and unit == SERVICE:
         forget_restart()
-    return problem and f"containerd did not come back: {problem}"
+    return problem and f"{unit} did not come back: {problem}"
 
 
-def restart_stops_containers(*pods: str) -> Finding:
+def restart_stops_containers(unit: str = SERVICE, *pods: str) -> Finding:
+    setting = "live-restore" if "docker" in unit else "KillMode=process"
     return Finding(
         "runtime-restart-disruptive",
-        "restarting containerd would stop every container on the node",
-        f"set KillMode=process in {SERVICE}; or set gpu_allow_disruption: true, which interrupts this work",
-        [f"{SERVICE} has a KillMode other than process", *(f"pod {pod}" for pod in pods)],
+        f"restarting {unit} would stop every container on the node",
+        f"set {setting} for it; or set gpu_allow_disruption: true, which interrupts this work",
+        [f"{unit} runs without {setting}", *(f"pod {pod}" for pod in pods)],
     )
 
 

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import json
 import os
+from pathlib import Path
 from typing import Any
 
 from .._entry import Call
 from .._findings import Finding, StopError, result
-from . import config_file, service
+from .._host.platforms import STANDARD
+from . import config_file, containerd, service
 
 
 def run(call: Call) -> dict[str, Any]:
     params = call.params
+    if params["state"] == "absent" and not _has_journal(params["config_path"]):
+        return result([], restarted=False)
     runtime = config_file.open_runtime(params["config_path"])
     if params["state"] == "present" and not os.access(params["runtime_binary"], os.X_OK):
         fix = "install the NVIDIA Container Toolkit on the host, or set runtime_binary"
@@ -35,3 +39,8 @@ def run(call: Call) -> dict[str, Any]:
             Finding("runtime-down", "containerd failed the restart that an earlier run left undone", fix, [problem])
         )
     return result([], changed=restart, restarted=restart, **found)
+
+
+def _has_journal(config_path: str | None) -> bool:
+    found = containerd.locate(Path("/"), STANDARD)
+    return bool(found and os.path.exists(config_file.journal(config_path or found.config_path)))

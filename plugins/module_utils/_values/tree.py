@@ -2,21 +2,41 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, Iterator, Tuple
+from typing import Any, Dict, Iterator, Mapping, Tuple
 
 Values = Dict[str, Any]
-Path = Tuple[str, ...]
+Path = Tuple[Any, ...]  # Keys, and indexes into lists.
 _ABSENT: Any = object()
 
 
-def get(tree: Any, dotted: str, default: Any = None) -> Any:
-    for key in dotted.split("."):
+def get(tree: Any, keys: str, default: Any = None) -> Any:
+    found = at(tree, tuple(keys.split(".")))
+    return default if found is None else found
+
+
+def at(tree: Any, path: Path) -> Any:
+    for key in path:
         tree = tree.get(key) if isinstance(tree, dict) else None
-    return default if tree is None else tree
+    return tree
 
 
-def nest(dotted: str, value: Any) -> Values:
-    for key in reversed(dotted.split(".")):
+def holds(tree: Any, path: Path) -> bool:
+    """Does the tree set this key, be it through a list or a null above it?"""
+    for key in path:
+        if not isinstance(tree, dict):
+            return True
+        if key not in tree:
+            return False
+        tree = tree[key]
+    return True
+
+
+def dotted(path: Path) -> str:
+    return "".join(f"[{key}]" if isinstance(key, int) else f'."{key}"' if "." in key else f".{key}" for key in path)[1:]
+
+
+def nest(keys: str | Path, value: Any) -> Values:
+    for key in reversed(keys.split(".") if isinstance(keys, str) else keys):
         value = {key: value}
     tree: Values = value
     return tree
@@ -62,6 +82,38 @@ def leaves(tree: Values, path: Path = ()) -> Iterator[tuple[Path, Any]]:
             yield from leaves(value, (*path, key))
         else:
             yield (*path, key), value
+
+
+def paths(tree: Any, path: Path = ()) -> Iterator[Path]:
+    """Of every key and every item of a list, at any level."""
+    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ():
+        yield (*path, key)
+        yield from paths(value, (*path, key))
+
+
+def flatten(tree: Values) -> dict[Path, Any]:
+    """The leaves that say something. Each variable of an `env` list is a leaf, under its name."""
+    flat = {}
+    for path, value in leaves(tree):
+        if _is_env(path[-1], value):
+            flat.update({(*path, name): item for name, item in _by_name(value).items()})
+        elif value not in (None, "", []):
+            flat[path] = value
+    return flat
+
+
+def is_variable(path: Path) -> bool:
+    return path[-2:-1] == ("env",)
+
+
+def unflatten(flat: Mapping[Path, Any]) -> Values:
+    """A None stays as a null, but no variable can be one."""
+    layers = (
+        nest(path[:-1], [value]) if is_variable(path) else nest(path, value)
+        for path, value in flat.items()
+        if value is not None or not is_variable(path)
+    )
+    return merge(*layers, env_by_name=True)
 
 
 def env_of(values: Values, component: str) -> dict[str, Any]:

@@ -17,6 +17,7 @@ from .._diagnosis import chain, observe
 from .._diagnosis.snapshot import Snapshot
 from .._entry import Call
 from .._findings import Finding, StopError, result
+from .._release.mirror import Mirror
 from . import judge, pod
 from .judge import Verdict
 from .trial import Trial
@@ -29,6 +30,7 @@ _STATUS_SECONDS = 11
 def run(call: Call) -> dict[str, Any]:
     params = call.params
     play = hosts.read_hosts(params["hosts"] or ())
+    mirror = Mirror.from_option(params["mirror"])
     api = Api(params)
     listed, policies, classes = each(api.list, map(Query, (NODES, POLICIES, RUNTIME_CLASSES)))
     policy = policies[0] if policies else None
@@ -45,8 +47,8 @@ def run(call: Call) -> dict[str, Any]:
     template = pod.Template(
         "",
         params["namespace"] or home or "default",
-        params["image"],
-        params["image_pull_secrets"],
+        mirror.image(params["image"]),
+        [*params["image_pull_secrets"], *mirror.pull_secrets],
         pod.runtime_class(policy, classes),
         params["timeout"],
     )

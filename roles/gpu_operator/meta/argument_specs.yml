@@ -39,3 +39,25 @@ argument_specs:
         description: Seconds to wait for the nodes at most.
         type: int
         default: 1200
+      gpu_operator_mirror:
+        description: Mirrors, with the keys C(registry), C(username), C(password), C(pull_secrets) and C(package_files). Defaults to C(gpu_mirror).
+        type: dict
+  uninstall:
+    short_description: Remove the operator, and what else was added to the cluster
+    description: It also takes the variables of C(main).
+    options:
+      gpu_operator_remove_adopted:
+        description: Remove a release even if this collection did not install it.
+        type: bool
+        default: false
+  export:
+    short_description: Write the smallest values file that reproduces a cluster
+    description: It also takes the variables of C(main).
+    options:
+      gpu_operator_export_file:
+        description: The file to write, on the controller. One that differs is backed up first.
+        type: str
+        default: gpu-operator-values.yml
+      gpu_operator_export_policy_file:
+        description: A saved ClusterPolicy, on the cluster host, to read in place of the cluster.
+        type: str

@@ -11,6 +11,7 @@
     gpu_preflight_cluster_host: "{{ gpu_operator_cluster_host }}"
     gpu_preflight_allow_disruption: "{{ gpu_operator_allow_disruption }}"
     gpu_preflight_proxy: "{{ gpu_operator_proxy }}"
+    gpu_preflight_mirror: "{{ gpu_operator_mirror }}"
 
 - name: Install the operator, and wait for each node
   gpuops.bringup.gpu_operator_release:
@@ -23,6 +24,7 @@
     release_values: "{{ gpu_operator_values }}"
     values_files: "{{ gpu_operator_values_files }}"
     proxy: "{{ gpu_operator_proxy }}"
+    mirror: "{{ gpu_operator_mirror }}"
     allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
     kubeconfig: "{{ gpu_operator_kubeconfig }}"

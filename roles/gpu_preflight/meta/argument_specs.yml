@@ -35,3 +35,6 @@ argument_specs:
         description: Files of Helm values, on the cluster host. Defaults to C(gpu_operator_values_files).
         type: list
         elements: str
+      gpu_preflight_mirror:
+        description: Mirrors, with the keys C(registry), C(username), C(password), C(pull_secrets) and C(package_files). Defaults to C(gpu_mirror).
+        type: dict

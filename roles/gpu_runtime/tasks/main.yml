@@ -7,6 +7,7 @@
   when: gpu_plan is not defined
   vars:
     gpu_preflight_allow_disruption: "{{ gpu_runtime_allow_disruption }}"
+    gpu_preflight_proxy: "{{ gpu_runtime_proxy }}"
 
 - name: Configure the runtime
   block:
@@ -17,6 +18,13 @@
         allow_disruption: "{{ gpu_runtime_allow_disruption }}"
       become: true
       when: inventory_hostname in gpu_plan.runtime
+
+    - name: See to the runtime's proxy
+      ansible.builtin.include_tasks:
+        file: proxy.yml
+        apply:
+          tags: [always]
+      when: gpu_runtime_set_proxy | bool and inventory_hostname in gpu_plan.runtime_proxy.hosts
   rescue:
     - name: Fail the host
       gpuops.bringup.gpu_verdict:

@@ -2,6 +2,7 @@
 gpu_verify_kubeconfig: "{{ gpu_kubeconfig | default('') }}"
 gpu_verify_context: "{{ gpu_context | default('') }}"
 gpu_verify_cluster_host: "{{ gpu_cluster_host | default('localhost') }}"
+gpu_verify_mirror: "{{ gpu_mirror | default({}) }}"
 gpu_verify_image: ""
 gpu_verify_image_pull_secrets: []
 gpu_verify_namespace: ""

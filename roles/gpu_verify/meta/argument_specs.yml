@@ -27,3 +27,6 @@ argument_specs:
         description: Seconds to wait for the pods at most, the image's download included.
         type: int
         default: 300
+      gpu_verify_mirror:
+        description: Mirrors, with the keys C(registry), C(username), C(password), C(pull_secrets) and C(package_files). Defaults to C(gpu_mirror).
+        type: dict

@@ -10,6 +10,7 @@
     hosts: "{{ query('gpuops.bringup.play_hosts', facts=gpu_plan is defined) }}"
     image: "{{ gpu_verify_image }}"
     image_pull_secrets: "{{ gpu_verify_image_pull_secrets }}"
+    mirror: "{{ gpu_verify_mirror }}"
     namespace: "{{ gpu_verify_namespace }}"
     timeout: "{{ gpu_verify_timeout }}"
     kubeconfig: "{{ gpu_verify_kubeconfig }}"

@@ -26,6 +26,13 @@ def daemonsets(spec, os_tag, plugin_config):
         }
         manager = _container("k8s-driver-manager", driver["manager"], "exec driver-manager")
         daemonset = _daemonset(spec, "nvidia-driver-daemonset", "driver", [manager], main)
+        for path, name in (
+            ("/usr/local/share/ca-certificates", driver.get("certConfig", {}).get("name")),
+            ("/etc/apt/sources.list.d", driver.get("repoConfig", {}).get("configMapName")),
+        ):
+            if name:
+                main["volumeMounts"].append({"name": name, "mountPath": path})
+                daemonset["spec"]["template"]["spec"]["volumes"].append({"name": name, "configMap": {"name": name}})
         daemonset["spec"]["updateStrategy"] = {"type": "OnDelete"}
         yield daemonset
     if spec["toolkit"]["enabled"]:
@@ -63,6 +70,7 @@ def _container(name, component, script, env=None):
         "env": [{"name": key, "value": value} for key, value in env.items()],
         "envFrom": [{"secretRef": {"name": component["secretEnv"]}}] if component.get("secretEnv") else [],
         "securityContext": {"privileged": True},
+        "secrets": component.get("imagePullSecrets", []),  # For the pod.
         "volumeMounts": [
             {"name": f"v{index}", "mountPath": path, "mountPropagation": "HostToContainer"}
             for index, path in enumerate(MOUNTS)
@@ -72,7 +80,12 @@ def _container(name, component, script, env=None):
 
 def _daemonset(spec, name, deploy_label, init, main, **pod):
     labels = {**spec["daemonsets"].get("labels", {}), "app": name}
+    secrets = {name for container in (*init, main) for name in container["secrets"]}
+    init, [main] = (
+        [{key: value for key, value in item.items() if key != "secrets"} for item in group] for group in (init, [main])
+    )
     pod |= {
+        "imagePullSecrets": [{"name": name} for name in sorted(secrets)],
         "nodeSelector": {f"nvidia.com/gpu.deploy.{deploy_label}": "true"},
         "tolerations": spec["daemonsets"].get("tolerations", []),
         "automountServiceAccountToken": False,

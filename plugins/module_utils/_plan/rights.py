@@ -1,0 +1,40 @@
+"""The rights that a plan needs."""
+
+from __future__ import annotations
+
+from typing import Iterator, Sequence
+
+from .._cluster import rights
+from .._cluster.objects import namespace_of
+from .._conflicts.find import Exporter
+from .._release import holds
+from .._release.change import INSTALL, NOTHING, Change
+from .._release.site import Site
+
+
+def needed_rights(
+    site: Site, change: Change, held: holds.Holds, going: Sequence[Exporter], verify_namespace: str | None
+) -> Iterator[rights.Right]:
+    yield from rights.rights("watch", "nodes clusterpolicies.nvidia.com")
+    yield from rights.rights("list", "pods runtimeclasses.node.k8s.io")
+    yield from rights.rights("list watch", "pods events daemonsets.apps", site.namespace)
+    yield from rights.rights("create delete watch", "pods", verify_namespace or site.namespace)
+    yield from rights.rights("get", "pods/log", verify_namespace or site.namespace)
+    if held:
+        yield from rights.rights("patch", "nodes")
+    if change.action != NOTHING or change.objects:
+        yield from rights.rights(
+            "create patch", "secrets configmaps serviceaccounts deployments.apps daemonsets.apps", site.namespace
+        )
+        yield from rights.rights("create delete patch watch", "leases.coordination.k8s.io", site.namespace)
+    if change.action != NOTHING:
+        yield from rights.rights(
+            "create patch", "clusterpolicies.nvidia.com customresourcedefinitions.apiextensions.k8s.io"
+        )
+        yield from rights.rights("create escalate bind", "clusterroles.rbac.authorization.k8s.io")
+        yield from rights.rights("create", "clusterrolebindings.rbac.authorization.k8s.io")
+    if change.action == INSTALL:
+        yield from rights.rights("patch" if site.namespace_object else "create patch", "namespaces")
+    for exporter in going:
+        yield from rights.rights("create patch", "secrets", namespace_of(exporter.daemonset))
+        yield from rights.rights("delete", "daemonsets.apps", namespace_of(exporter.daemonset))

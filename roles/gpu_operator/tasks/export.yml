@@ -1,0 +1,35 @@
+---
+- name: Work out the values
+  gpuops.bringup.gpu_operator_export_info:
+    policy_file: "{{ gpu_operator_export_policy_file }}"
+    chart: "{{ gpu_operator_chart }}"
+    version: "{{ gpu_operator_version }}"
+    namespace: "{{ gpu_operator_namespace }}"
+    proxy: "{{ gpu_operator_proxy }}"
+    mirror: "{{ gpu_operator_mirror }}"
+    kubeconfig: "{{ gpu_operator_kubeconfig }}"
+    context: "{{ gpu_operator_context }}"
+  delegate_to: "{{ gpu_operator_cluster_host }}"
+  run_once: true
+  register: __gpu_operator_export
+  failed_when: false
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_operator_cluster_host) }}"
+
+- name: Say what is left out, or why there are no values
+  gpuops.bringup.gpu_verdict:
+    of: __gpu_operator_export
+  register: gpu_result  # noqa: var-naming[no-role-prefix]
+
+- name: Write {{ gpu_operator_export_file }}
+  ansible.builtin.copy:
+    content: "{{ __gpu_operator_export.content }}"
+    dest: "{{ gpu_operator_export_file | expanduser | realpath }}"
+    mode: "0644"
+    backup: true
+  delegate_to: localhost
+  run_once: true
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ ansible_playbook_python }}"

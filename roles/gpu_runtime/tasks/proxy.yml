@@ -1,0 +1,18 @@
+---
+- name: Give the runtime the proxy
+  gpuops.bringup.container_runtime_proxy:
+    runtime: "{{ gpu_plan.runtime_proxy.hosts[inventory_hostname].runtime }}"
+    gpu_pods: "{{ gpu_plan.runtime_proxy.hosts[inventory_hostname].gpu_pods }}"
+    proxy: "{{ gpu_runtime_proxy }}"
+    also_direct: "{{ gpu_plan.runtime_proxy.also_direct }}"
+    ca: "{{ gpu_plan.runtime_proxy.ca }}"
+    allow_disruption: "{{ gpu_runtime_allow_disruption }}"
+  become: true
+  throttle: "{{ gpu_plan.runtime_proxy.at_once }}"
+  register: __gpu_runtime_proxy
+
+- name: Note what was found
+  gpuops.bringup.gpu_verdict:
+    of: __gpu_runtime_proxy
+    own: true
+  register: gpu_result  # noqa: var-naming[no-role-prefix]

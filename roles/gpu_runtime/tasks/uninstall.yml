@@ -1,0 +1,21 @@
+---
+- name: Undo our changes to the runtime
+  block:
+    - name: Take the NVIDIA runtime out of containerd, if we added it
+      gpuops.bringup.container_toolkit_config:
+        state: absent
+        allow_disruption: "{{ gpu_runtime_allow_disruption }}"
+      become: true
+
+    - name: Take our proxy away from the runtime
+      gpuops.bringup.container_runtime_proxy:
+        state: absent
+        allow_disruption: "{{ gpu_runtime_allow_disruption }}"
+      become: true
+      throttle: 1  # On RKE2 and k3s, the restart takes a control plane node down.
+  rescue:
+    - name: Fail the host
+      gpuops.bringup.gpu_verdict:
+        of: ansible_failed_result
+        own: true
+      register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -1,0 +1,3 @@
+image: {repository: registry.k8s.io/nfd/node-feature-discovery, tag: lab}
+imagePullSecrets: []
+worker: {tolerations: []}
