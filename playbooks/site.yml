@@ -1,4 +1,5 @@
 ---
+# The first task checks the variables of all roles, so each need not check its own.
 - name: Bring GPU nodes up
   hosts: "{{ query('gpuops.bringup.host_pattern', gpu_hosts | default('gpu_nodes'), required=gpu_hosts_required | default(true)) }}"
   gather_facts: false
@@ -8,29 +9,35 @@
         - name: Look and plan
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_preflight
+            rolespec_validate: false
           tags: [gpu_preflight]
 
         - name: Configure the runtime
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_runtime
+            rolespec_validate: false
           tags: [gpu_runtime]
 
         - name: Remove conflicting exporters
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_conflicts
+            rolespec_validate: false
           tags: [gpu_conflicts]
 
         - name: Install the operator
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_operator
+            rolespec_validate: false
           tags: [gpu_operator]
 
         - name: Prove the GPUs
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_verify
+            rolespec_validate: false
           tags: [gpu_verify]
       always:
         - name: Report
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_report
+            rolespec_validate: false
           tags: [always]

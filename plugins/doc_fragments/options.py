@@ -135,12 +135,10 @@ options:
         description: Names of pull Secrets of your own, in the operator's namespace.
         type: list
         elements: str
-        default: []
       package_files:
         description: Files of apt or dnf sources, for the driver container.
         type: list
         elements: path
-        default: []
 """
 
     PROXY = r"""
@@ -159,7 +157,6 @@ options:
         description: Names and addresses to reach directly. The cluster's own are added.
         type: list
         elements: str
-        default: []
       ca_file:
         description: PEM file with the CA of a proxy that re-signs TLS, or of a mirror. It needs no URL beside it.
         type: path

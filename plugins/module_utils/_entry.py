@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import socket
 import sys
 from dataclasses import dataclass
 from typing import Any, Callable, Dict
@@ -36,7 +37,7 @@ def attempt(run: Callable[[Call], Params], call: Call) -> Params:
 def package_missing(package: str) -> Finding:
     return Finding(
         "python-package-missing",
-        f"the Python package {package} is not installed for {sys.executable}",
+        f"the Python package {package} is not installed for {sys.executable} on {socket.gethostname()}",
         f"{sys.executable} -m pip install {package}   (the collection's requirements.txt lists them all)",
     )
 

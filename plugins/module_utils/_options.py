@@ -42,7 +42,7 @@ PROXY: dict[str, Any] = {
     "options": {
         "http": {"no_log": True},
         "https": {"no_log": True},
-        "no_proxy": {"type": "list", "elements": "str", "default": []},
+        "no_proxy": {"type": "list", "elements": "str"},
         "ca_file": {"type": "path"},
     },
 }
@@ -53,8 +53,8 @@ MIRROR: dict[str, Any] = {
         "registry": {},
         "username": {},
         "password": {"no_log": False},  # Hidden by its field. no_log would mask its text wherever that occurs.
-        "pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
-        "package_files": {"type": "list", "elements": "path", "default": []},
+        "pull_secrets": {"type": "list", "elements": "str", "no_log": False},
+        "package_files": {"type": "list", "elements": "path"},
     },
 }
 

@@ -30,7 +30,7 @@ class Proxy:
         if not option:
             return cls()
         http, https = (_url(key, option[key] or "") for key in ("http", "https"))
-        direct = " ".join(option["no_proxy"]).replace(",", " ").split()
+        direct = " ".join(option["no_proxy"] or ()).replace(",", " ").split()
         for name in direct:
             if not _NAME.fullmatch(name):
                 raise _invalid(f"gpu_proxy.no_proxy holds {name!r}", "list names, addresses and ranges")

@@ -14,6 +14,7 @@ import sys
 from types import ModuleType
 from typing import Any, Iterator
 
+from ansible import context
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
@@ -48,10 +49,12 @@ class LocalAction(ActionBase):
         return python == sys.executable and not self._connection.become and not self._task.async_val
 
     def _resolve_paths(self, arguments: Params) -> None:
-        """A relative path starts where ansible-playbook was run, or else beside the playbook."""
+        """A relative path starts where ansible-playbook was run, or else beside this playbook or the one that was run."""
+        playbooks = (os.path.dirname(os.path.abspath(name)) for name in context.CLIARGS.get("args") or ())
+        folders = (os.getcwd(), self._loader.get_basedir(), *playbooks)
 
         def resolve(path: Any) -> Any:
-            found = (os.path.join(folder, path) for folder in (os.getcwd(), self._loader.get_basedir()))
+            found = (os.path.join(folder, path) for folder in folders)
             return next(filter(os.path.exists, found), path) if isinstance(path, str) and path else path
 
         for holder, key in (

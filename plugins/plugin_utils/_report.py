@@ -60,6 +60,7 @@ def report_text(results: Mapping[str, Mapping[str, Any] | None], active: Collect
     table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in (_HEADER, *rows)]
     counts = Counter(row[1] for row in rows)
     total = ", ".join(f"{counts[status]} {status}" for status in reversed(_ORDER) if counts[status])
+    total += ". Nothing failed on the unknown ones, but vectoradd did not run" if counts["unknown"] else ""
     causes = render(
         finding for result in results.values() for finding in from_dicts((result or {}).get("findings", ()))
     )

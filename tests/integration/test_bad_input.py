@@ -2,14 +2,17 @@
 
 import json
 import os
+import shutil
 
 import pytest
+import yaml
 
 from tests.integration.support import BEHIND_PROXY, cluster_state, host_state
 from tests.lab import cluster
-from tests.lab.ansible import play, playbook
+from tests.lab.ansible import module, play, playbook
 from tests.lab.kube import NOBODY_TOKEN, kubeconfig
 from tests.lab.node import Node
+from tests.lab.outside import VERSION
 from tests.lab.paths import CHART, CONTROL_PLANE, PROXY
 from tests.lab.processes import run
 
@@ -98,7 +101,7 @@ def test_no_helm():
     assert_stops(site(env={"PATH": path}), "helm-missing", "install Helm 3 or 4")
 
 
-@pytest.mark.parametrize("package", ["kubernetes", "jmespath", "tomlkit"])
+@pytest.mark.parametrize("package", ["kubernetes", "jmespath", "jsonschema", "tomlkit"])
 def test_a_missing_python_package(tmp_path, package):
     (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{package!r}] = None")
     assert_stops(site(env={"PYTHONPATH": tmp_path}), "python-package-missing", f"-m pip install {package}")
@@ -129,11 +132,32 @@ def test_a_broken_values_file(tmp_path):
         ({"gpu_operator_chart": "./nowhere"}, "chart-unavailable", "is not a chart"),
         ({"gpu_operator_values": {"cdi": {"enabled": False, "nriPluginEnabled": True}}}, "chart-render-failed", "NRI"),
         ({"gpu_proxy": {"http": "proxy.example.com:3128"}}, "proxy-invalid", "http://proxy.example.com:3128"),
-        ({"gpu_proxy": {"url": PROXY}}, "options-invalid", "proxy.url"),
+        ({"gpu_operator_values": {"validator": {"enabled": True}}}, "values-key-unknown", "validator.enabled"),
+        (
+            {"gpu_operator_values": {"devicePlugin": {"config": {"name": "mine"}}}},
+            "values-object-missing",
+            "gpu-operator/mine",
+        ),
+        ({"gpu_mirror": {"registry": "https://m.example.com"}}, "mirror-invalid", "no scheme"),
+        ({"gpu_proxy": {"url": PROXY}}, "options-invalid", "gpu_proxy: can have only the keys http,"),
+        ({"gpu_proxy": PROXY}, "options-invalid", "gpu_proxy: must be a map"),
+        ({"gpu_operator_wait_timeout": "20m"}, "options-invalid", "gpu_operator_wait_timeout: must be a whole number"),
+        ({"gpu_verify_timeout": 0}, "options-invalid", "gpu_verify_timeout: must be 1 or more"),
+        ({"gpu_operator_namespace": "GPU_Operator"}, "options-invalid", "lower-case"),
     ],
 )
 def test_settings_that_cannot_work(variables, code, hint):
     assert_stops(site(**variables), code, hint)
+
+
+def test_an_import_finds_files_beside_its_playbook_and_a_misspelt_variable_is_named(tmp_path):
+    (tmp_path / "values.yml").write_text("mig: {strategy: mixed}")
+    variables = {"gpu_operator_values_files": ["values.yml"], "gpu_operator_value": {}, "gpu_proxy": {"no_proxy": None}}
+    (tmp_path / "mine.yml").write_text(json.dumps([{"import_playbook": "gpuops.bringup.preflight", "vars": variables}]))
+    done = playbook(tmp_path / "mine.yml", gpu_operator_chart=CHART)
+    assert done.code == 0, done
+    assert 'mig.strategy: "mixed"' in done.stdout
+    assert "did you mean gpu_operator_values?" in done.stdout
 
 
 def test_hosts_of_two_clusters_in_one_play():
@@ -148,3 +172,24 @@ def test_verifying_a_cluster_with_no_gpu_is_a_failure():
     done = play({"hosts": "localhost", "tasks": [{"gpuops.bringup.gpu_verify_pod": {}}]})
     assert done.code == 2
     assert "no-gpu-nodes" in done.output
+
+
+def test_values_against_the_clusters_kinds(tmp_path):
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    values = yaml.safe_load((chart / "values.yaml").read_text())
+    values["dcgmExporter"]["serviceMonitor"]["enabled"] = False
+    (chart / "values.yaml").write_text(yaml.safe_dump(values))
+    wanted = {"dcgmExporter": {"serviceMonitor": {"enabled": True}}}
+    assert_stops(site(gpu_operator_chart=chart, gpu_operator_values=wanted), "servicemonitor-crd-missing", "Prometheus")
+
+
+def test_the_values_check_needs_no_cluster():
+    keywords = {"environment": {"KUBECONFIG": "/nowhere"}}
+    result = module(
+        "gpu_operator_values_info",
+        keywords=keywords,
+        proxy={"https": PROXY},
+        version=VERSION,
+        release_values={"Driver": {"a": 1}},
+    )
+    assert (result["failed"], result["valid"], result["findings"][0]["fix"]) == (False, False, "did you mean driver?")

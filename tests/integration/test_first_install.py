@@ -45,7 +45,7 @@ def test_check_mode_shows_the_plan_and_changes_nothing():
     assert f"install the release gpu-operator/gpu-operator, chart {outside.VERSION}" in done.stdout
     assert "keep the operator off cpu-5, gpu-4" in done.stdout
     assert "+    - name: HTTPS_PROXY" in done.stdout
-    assert done.changed == 1
+    assert done.changed == 3  # The release, and each runtime's proxy.
     assert done.verdicts == {"gpu-1": "unknown", "gpu-2": "unknown"}
     assert (cluster_state(), host_state(ONE), host_state(TWO)) == before
 

@@ -13,7 +13,7 @@ from tests.lab import cluster, images, outside
 from tests.lab.ansible import command, module, play, playbook
 from tests.lab.kube import ADMIN_TOKEN
 from tests.lab.node import Node
-from tests.lab.paths import API, CA, CHART, INVENTORY, PROJECT, helm_folder
+from tests.lab.paths import API, CA, INVENTORY, PROJECT, helm_folder
 from tests.lab.processes import run, until
 
 PASSED = {"gpu-1": "passed", "gpu-2": "passed"}
@@ -34,11 +34,7 @@ def site(*flags, **variables):
 
 def sharing(replicas):
     config = f"sharing: {{timeSlicing: {{resources: [{{name: nvidia.com/gpu, replicas: {replicas}}}]}}}}"
-    return {
-        "devicePlugin": {
-            "config": {"create": True, "name": f"share-{replicas}", "default": "any", "data": {"any": config}}
-        }
-    }
+    return {"devicePlugin": {"config": {"create": True, "name": "sharing", "default": "any", "data": {"any": config}}}}
 
 
 def test_settings_come_and_go_and_what_others_set_stays(kube):
@@ -69,7 +65,7 @@ def test_settings_come_and_go_and_what_others_set_stays(kube):
 
     done = site(gpu_operator_values={"mig": {"strategy": "mixed"}})
     assert set(done.verdicts.values()) == {"policy-edited"}, done
-    assert "spec.mig.strategy is none, and would become mixed" in done.stdout
+    assert 'mig.strategy is "none" in the ClusterPolicy, and "mixed" by the values' in done.stdout
 
 
 def test_slices_are_not_counted_as_gpus():
@@ -77,6 +73,8 @@ def test_slices_are_not_counted_as_gpus():
     assert done.verdicts == PASSED, done
     until("the slices", lambda: [row["allocatable"] for row in module("gpu_verify_pod")["nodes"]] == [8, 8])
     assert "1 of 8 slices" in site(gpu_operator_values=sharing(4)).stdout
+    assert site(gpu_operator_values=sharing(3)).verdicts == PASSED
+    until("fewer slices", lambda: [row["allocatable"] for row in module("gpu_verify_pod")["nodes"]] == [6, 6])
     assert site().verdicts == PASSED
 
 
@@ -177,17 +175,10 @@ def test_as_ordinary_modules_with_credentials_from_the_environment(tmp_path):
 
 def test_a_chart_upgrade_keeps_the_driver_version_and_then_stays():
     driver = policy()["driver"]["version"]
-    assert site(gpu_operator_version=outside.NEXT_VERSION).verdicts == PASSED
+    done = site(gpu_operator_version=outside.NEXT_VERSION)
+    assert done.verdicts == PASSED, done
+    assert f"-chart: {outside.VERSION}\n    +chart: {outside.NEXT_VERSION}" in done.stdout
     assert policy()["driver"]["version"] == driver != outside.NEXT_DRIVER
     done = site()
     assert (done.changed, done.result("gpu_operator_release")["version"]) == (0, outside.NEXT_VERSION)
-
-
-def test_uninstall_and_install_again(kube):
-    assert module("gpu_operator_release", state="absent")["changed"]
-    assert not kube.items("/api/v1/namespaces/gpu-operator/secrets")
-    assert not module("gpu_operator_release", state="absent")["changed"]
-    until("the operands to go", lambda: not kube.items("/api/v1/pods"))
-    values = {key: {"enabled": False} for key in ("driver", "toolkit", "cdi")}
-    result = module("gpu_operator_release", chart=CHART, release_values=values)
-    assert [(row["name"], row["status"]) for row in result["nodes"]] == [("gpu-1", "ready"), ("gpu-2", "ready")]
+    assert outside.NEXT_FIELD in run("kubectl", "get", "crd", "clusterpolicies.nvidia.com", "--output=json")

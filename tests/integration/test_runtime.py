@@ -1,4 +1,6 @@
-"""container_toolkit_config against a real containerd under systemd."""
+"""container_toolkit_config and container_runtime_proxy against a real containerd under systemd."""
+
+import os
 
 import pytest
 
@@ -6,6 +8,8 @@ from tests.integration.support import CONFIG, codes, host_state
 from tests.lab import cluster
 from tests.lab.ansible import module, play
 from tests.lab.node import Node
+from tests.lab.outside import PASSWORD, PROXY_WITH_PASSWORD
+from tests.lab.paths import PROXY, PROXY_ADDRESS
 
 NODE = Node("gpu-1", driver=True, toolkit=True)
 OVERRIDE = "/etc/systemd/system/containerd.service.d/test.conf"
@@ -19,7 +23,7 @@ def original():
 
 @pytest.fixture(autouse=True)
 def _as_it_was(original):
-    NODE.sh(f"rm -rf /etc/containerd/* {OVERRIDE} /run/gpuops-bringup")
+    NODE.sh(f"rm -rf /etc/containerd /etc/gpuops-bringup {os.path.dirname(OVERRIDE)} /run/gpuops-bringup")
     NODE.write(CONFIG, original)
     NODE.sh("systemctl daemon-reload; systemctl reset-failed; systemctl restart containerd")
 
@@ -120,3 +124,89 @@ def test_what_cannot_work_is_refused(original):
     result = configure()
     assert codes(result) == ["runtime-config-invalid"]
     assert "(2, " in result["msg"]
+
+
+def test_absent_leaves_a_handler_that_was_there_before():
+    configure()
+    NODE.sh("rm /etc/containerd/.*.json")
+    theirs = NODE.sh("containerd config dump")
+    assert not configure(state="absent")["changed"]
+    assert configure(set_as_default=True)["changed"]
+    assert configure(state="absent")["changed"]
+    assert NODE.sh("containerd config dump") == theirs
+
+
+def set_proxy(url=PROXY_WITH_PASSWORD, *flags, **arguments):
+    return module("container_runtime_proxy", *flags, on="gpu-1", proxy={"https": url}, **arguments)
+
+
+def environment(unit="containerd"):
+    entries = NODE.sh(f"cat /proc/$(systemctl show --value --property=MainPID {unit})/environ").split("\0")
+    return {key: value for key, _, value in (entry.partition("=") for entry in entries) if "proxy" in key.lower()}
+
+
+def test_the_proxy_comes_and_goes_and_only_root_can_read_it():
+    before = host_state(NODE)
+    assert set_proxy(PROXY_WITH_PASSWORD, "--check")["changed"]
+    assert host_state(NODE) == before
+    assert set_proxy(also_direct=["10.96.0.1"])["restarted"]
+    assert (len(environment()), environment()["https_proxy"]) == (6, PROXY_WITH_PASSWORD)
+    assert environment()["NO_PROXY"].endswith(",10.96.0.1")
+    assert PASSWORD not in NODE.sh("systemctl show containerd")
+    assert NODE.sh("stat -c %a /etc/gpuops-bringup/runtime.env") == "600\n"
+    assert not set_proxy(also_direct=["10.96.0.1"])["changed"]
+    assert set_proxy(PROXY, gpu_pods=["a/b"])["restarted"]  # Only the first change needs a daemon-reload.
+    assert set_proxy(state="absent")["changed"]
+    assert (environment(), host_state(NODE)[1]) == ({}, before[1])
+    assert not set_proxy(state="absent")["changed"]
+
+
+def test_another_tools_proxy_is_kept_while_it_works():
+    override(f"Environment=HTTPS_PROXY={PROXY}")
+    NODE.sh("systemctl restart containerd")
+    result = set_proxy()
+    assert (result["changed"], codes(result), environment()) == (False, ["runtime-proxy-kept"], {"HTTPS_PROXY": PROXY})
+    override(f"Environment=HTTPS_PROXY=http://{PROXY_ADDRESS}:9")
+    NODE.sh("systemctl restart containerd")
+    assert codes(set_proxy()) == ["runtime-proxy-overridden"]
+    assert environment()["HTTPS_PROXY"] == PROXY_WITH_PASSWORD
+
+
+def test_a_proxy_that_would_do_harm_is_not_set():
+    before = host_state(NODE)
+    assert "refuses the login" in set_proxy(PROXY_WITH_PASSWORD.replace(PASSWORD, "wrong"))["msg"]
+    assert codes(set_proxy(f"http://{PROXY_ADDRESS}:9")) == ["proxy-unusable"]
+    assert codes(set_proxy(gpu_pods=["default/training"])) == ["change-interrupts-work"]
+    assert host_state(NODE) == before
+    override("Restart=no\nExecStartPre=/bin/sh -c '! env | grep -q HTTPS_PROXY'")
+    files = host_state(NODE)[1]
+    assert "did not come back" in set_proxy()["msg"]
+    assert (NODE.sh("systemctl is-active containerd"), host_state(NODE)[1]) == ("active\n", files)
+
+
+@pytest.mark.parametrize(
+    ("unit", "runtime", "folder", "variable"),
+    [
+        ("crio", "crio", None, "HTTPS_PROXY"),
+        ("docker", "docker", None, "HTTPS_PROXY"),
+        ("rke2-agent", "containerd", "rke2", "CONTAINERD_HTTPS_PROXY"),
+        ("k3s", "containerd", "k3s", "CONTAINERD_HTTPS_PROXY"),
+    ],
+)
+def test_the_proxy_reaches_the_units_of_other_runtimes(unit, runtime, folder, variable):
+    """Real units of these names, with `sleep` standing in for their programs."""
+    NODE.write(
+        f"/etc/systemd/system/{unit}.service", "[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=/bin/sleep 999\n"
+    )
+    if folder:
+        NODE.write(f"/var/lib/rancher/{folder}/agent/etc/containerd/config.toml", "")
+        NODE.sh("mkdir -p /run/k3s/containerd; touch /run/k3s/containerd/containerd.sock")
+    NODE.sh(f"systemctl daemon-reload; systemctl start {unit}")
+    try:
+        assert set_proxy(PROXY, runtime=runtime).get("unit") == ("crio.service" if unit == "crio" else None)
+        set_proxy(PROXY, runtime=runtime, allow_disruption=True)
+        assert (environment(unit)[variable], len(environment(unit)), environment()) == (PROXY, 6, {})
+        set_proxy(state="absent", allow_disruption=True)
+        assert environment(unit) == {}
+    finally:
+        NODE.sh(f"systemctl stop {unit}; rm -rf /etc/systemd/system/{unit}.service* /var/lib/rancher /run/k3s")

@@ -43,7 +43,12 @@ class Run:
     @property
     def verdicts(self):
         """Each host's status; or, if it failed, the code of its cause."""
-        last = {item["host"]: item["result"] for item in self.records if item["action"] == "gpu_verdict"}
+        failed = [
+            item for item in self.records if item["action"] == "gpu_settings" and item["result"]["status"] == "failed"
+        ]
+        last = {
+            item["host"]: item["result"] for item in self.records if item["action"] == "gpu_verdict" or item in failed
+        }
         return {
             host: result["findings"][0]["code"] if result["status"] == "failed" else result["status"]
             for host, result in last.items()

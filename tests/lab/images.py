@@ -9,8 +9,8 @@ import tarfile
 
 import yaml
 
-from .outside import NEXT_DRIVER
-from .paths import CHART, DEBIAN, SOURCE, STATE
+from . import outside
+from .paths import DEBIAN, SOURCE, STATE
 from .processes import run
 
 ARCHIVE, PAUSE_ARCHIVE = STATE / "images.tar", STATE / "pause.tar"
@@ -62,15 +62,26 @@ def name_of(component):
 
 
 def _chart_images():
-    documents = [item for item in yaml.safe_load_all(run("helm", "template", CHART, "--no-hooks")) if item]
+    documents = [
+        item
+        for item in yaml.safe_load_all(
+            run("helm", "template", outside.WEB / f"nvidia/gpu-operator-{outside.VERSION}.tgz")
+        )
+        if item
+    ]
     policy = next(item["spec"] for item in documents if item["kind"] == "ClusterPolicy")
-    pods = [item["spec"]["template"]["spec"] for item in documents if item["kind"] in ("Deployment", "DaemonSet")]
+    pods = [
+        item["spec"]["template"]["spec"] for item in documents if item["kind"] in ("Deployment", "DaemonSet", "Job")
+    ]
     driver = policy["driver"]
     return sorted(
         {container["image"] for pod in pods for container in pod["containers"]}
         | {name_of(policy[name]) for name in OPERANDS if "image" in policy.get(name, ())}
         | {name_of(driver["manager"])}
-        | {f"{name_of({**driver, 'version': version})}-{NODE_OS}" for version in (driver["version"], NEXT_DRIVER)}
+        | {
+            f"{name_of({**driver, 'version': version})}-{NODE_OS}"
+            for version in (driver["version"], outside.NEXT_DRIVER)
+        }
     )
 
 

@@ -1,12 +1,13 @@
-"""Two real registries: the public one beyond the proxy, and a mirror inside, which starts empty and wants a login."""
+"""Two real registries: the public one beyond the proxy, and a mirror inside, which wants a login and has no image."""
 
+import base64
 import hashlib
 import json
 import sys
 
 from . import images, network, outside
 from .paths import CA, CONTROL_PLANE, STATE
-from .processes import start, until
+from .processes import run, start, until
 
 MIRROR = f"{CONTROL_PLANE}:5000"
 PACKAGE_MIRROR = f"http://{CONTROL_PLANE}:8080"
@@ -25,6 +26,13 @@ def launch():
             _store("public", name, config)
     for name in ("public", "mirror"):
         until(f"the {name} registry", lambda name=name: "listening on" in (STATE / f"{name}.log").read_text())
+    (STATE / "packages.list").write_text(f"deb {PACKAGE_MIRROR} noble main\n")
+    logins = STATE / "logins.json"
+    logins.write_text(
+        json.dumps({"auths": {MIRROR: {"auth": base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()}}})
+    )
+    chart = outside.WEB / f"nvidia/gpu-operator-{outside.VERSION}.tgz"
+    run("helm", "push", chart, f"oci://{MIRROR}/charts", f"--registry-config={logins}")
 
 
 def copy(source, target):

@@ -73,12 +73,11 @@ def mutations(path):
 
 @given(data=st.data())
 def test_a_key_in_another_case_number_or_level_is_caught(helm, chart, data):
-    """Unless it lands on another real key, or in a free-form map, where no key is wrong."""
+    """Unless it lands on another real key."""
     real = sorted({path[:end] for path, _ in leaves(chart.own_defaults) for end in range(1, len(path) + 1)})
     path = data.draw(st.sampled_from([path for path in real if chart.reads.covers(path)]))
     wrong = data.draw(st.sampled_from(list(mutations(path))))
     assume(not chart.reads.names(wrong) and wrong[-1] not in (at(chart.defaults, wrong[:-1]) or ()))
-    assume(len(wrong) == len(path) or not chart.reads.copies(wrong))
     value = at(chart.defaults, path)
     found = problems(helm, chart, nest(wrong, "x" if value is None else value))
     assert wrong in [problem.path for problem in found]

@@ -86,6 +86,8 @@ def _load_files(settings: client.Configuration, paths: list[Path], context: str 
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a token.
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise _unusable(names, f"line {line}: {error.problem}") from error
+    except UnicodeDecodeError as error:
+        raise _unusable(names, "it is not UTF-8; save it as that") from error
     except (AttributeError, KeyError, TypeError) as error:
         raise _unusable(names, "it does not have the shape of a kubeconfig") from error
     except (config.ConfigException, OSError, ValueError, yaml.YAMLError) as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ipaddress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Mapping, Sequence
 
 from .._findings import Finding, StopError, listed
@@ -40,7 +40,10 @@ def read_hosts(entries: Sequence[Mapping[str, Any]]) -> list[Host]:
         if len(groups) > 1:
             summary = f"the hosts of this play differ in {setting}, but one play serves one cluster"
             fix = "give them one value, or import the playbook once for each cluster with its own gpu_hosts"
-            seen = [f"one value on {listed(names)}" for names in groups.values()]
+            seen = [
+                f"{'another' if index else 'one'} value on {listed(names)}"
+                for index, names in enumerate(groups.values())
+            ]
             raise StopError(Finding("settings-differ", summary, fix, seen))
     return [
         Host(
@@ -69,7 +72,10 @@ def match(hosts: Sequence[Host], nodes: Sequence[Obj]) -> Matches:
         if len(found) == 1:
             claims.setdefault(names[host.name], []).append(host)
         elif host.active:
-            findings.append(_ambiguous(host.name, f"it fits {listed(found)}") if found else not_found(host.name))
+            missing = replace(
+                not_found(host.name), evidence=[f"gpu_node_name is {host.node_name}"] if host.node_name else []
+            )
+            findings.append(_ambiguous(host.name, f"it fits {listed(found)}") if found else missing)
     for name, rivals in claims.items():
         if len(rivals) > 1:
             findings.append(_ambiguous(name, f"the hosts {listed(host.name for host in rivals)} all fit this Node"))

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Dict, Mapping
 
 import jmespath
+
+from .._findings import Finding, StopError
 
 Obj = Dict[str, Any]
 
@@ -21,6 +24,12 @@ def name_of(item: Obj) -> str:
 
 def namespace_of(item: Obj) -> str:
     return str(item["metadata"].get("namespace", ""))
+
+
+def require_namespace_name(name: str) -> None:
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
+        fix = "use up to 63 lower-case letters, digits and dashes"
+        raise StopError(Finding("options-invalid", f"{name} cannot be the name of a namespace", fix))
 
 
 def full_name(item: Obj) -> str:

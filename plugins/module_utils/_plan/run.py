@@ -6,7 +6,7 @@ from typing import Any, Iterable, Iterator, Sequence
 
 from .._cluster import hosts, rights, workloads
 from .._cluster.api import Api
-from .._cluster.objects import full_name, name_of
+from .._cluster.objects import full_name, name_of, require_namespace_name
 from .._conflicts import run as conflicts
 from .._conflicts.find import Exporter
 from .._diagnosis.chain import NO_GPU_NODES
@@ -37,6 +37,7 @@ _UNUSABLE = (INVALID, "chart-render-failed")  # With such values, nothing more c
 def run(call: Call) -> dict[str, Any]:
     play = hosts.read_hosts(call.params["hosts"])
     request = Request.from_params(call.params)
+    require_namespace_name(call.params["verify_namespace"] or "default")
     api = Api(call.params)
     site = sites.observe(api, call.params["namespace"])
     matches = hosts.match(play, list(site.nodes.values()))

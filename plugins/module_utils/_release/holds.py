@@ -62,7 +62,7 @@ def diff(holds: Holds) -> dict[str, str]:
 def findings(held: Collection[Obj]) -> list[Finding]:
     kinds = {True: "GPU nodes", None: "nodes that NFD has not looked at"}
     groups = {title: [name_of(node) for node in held if has_gpu(node) is known] for known, title in kinds.items()}
-    fix = "to bring one up, add it to the inventory and run again with --limit on it"
+    fix = "to bring one up, run again with it in the play; --limit on it will do"
     return [
         Finding("nodes-held", f"the operator is kept off these {title}: {listed(names)}", fix, severity=INFO)
         for title, names in groups.items()

@@ -42,7 +42,12 @@ class Mirror:
         login = [registry, option["username"], option["password"]]
         if any(login[1:]) and not all(login):
             raise _invalid("gpu_mirror has only part of a login", "give its registry, username and password")
-        return cls(registry, ":".join(login[1:]) if all(login) else "", option["pull_secrets"], option["package_files"])
+        return cls(
+            registry,
+            ":".join(login[1:]) if all(login) else "",
+            option["pull_secrets"] or (),
+            option["package_files"] or (),
+        )
 
     @property
     def pull_secrets(self) -> list[str]:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from .._cluster.api import Api, each
-from .._cluster.objects import Obj, name_of
+from .._cluster.objects import Obj, name_of, require_namespace_name
 from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, NAMESPACES, NODES, POLICIES, Query
 from .._findings import Finding, StopError
 from .._values.chart import Chart
@@ -32,6 +32,7 @@ class Site:
 
 
 def observe(api: Api, namespace: str) -> Site:
+    require_namespace_name(namespace)
     nodes, daemonsets, policies, operators = each(api.list, [*map(Query, (NODES, DAEMON_SETS, POLICIES)), OPERATORS])
     name, namespace = next(filter(None, map(release_of, [*policies, *operators])), (RELEASE_NAME, namespace))
     policy = next((item for item in policies if release_of(item)), policies[0] if policies else None)

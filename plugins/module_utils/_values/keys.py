@@ -47,7 +47,8 @@ class _Keys:
         key, parent = str(path[-1]), path[:-1]
         known = self._known(parent)
         if self.chart.reads.copies(path):
-            slip = any(stem(key) == stem(name) for name in known)
+            below = (self._defaults((*parent, name)) for name in self._defaults(parent))
+            slip = any(stem(key) == stem(name) for name in known) or any(key in inner for inner in below)
             # One template can copy a map whole while another, the one in use, picks keys from it.
             dropped = (
                 parent in self.chart.reads.named

@@ -28,6 +28,7 @@ argument_specs:
       gpu_operator_namespace:
         description: The namespace for a first install.
         type: str
+        default: gpu-operator
       gpu_operator_values:
         description: Helm values. They win over values files, and over what is derived.
         type: dict

@@ -1,7 +1,11 @@
 ---
+- name: Check the variables
+  gpuops.bringup.gpu_settings:
+  run_once: true
+  register: gpu_result  # noqa: var-naming[no-role-prefix]
+
 - name: Note who each host is
   ansible.builtin.set_fact:
-    gpu_result: {status: unknown, findings: []}  # noqa: var-naming[no-role-prefix]
     __gpu_host:
       node_name: "{{ gpu_node_name | default(none) }}"
       address: "{{ ansible_host | default(inventory_hostname) }}"

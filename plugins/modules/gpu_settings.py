@@ -1,0 +1,34 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_settings
+short_description: Check the variables of all the collection's roles
+version_added: 0.1.0
+description:
+  - Checks every variable that is set against the roles' argument specs, so that a later role's cannot fail the run
+    half way. It warns of a variable whose name is nearly one of ours.
+  - It runs on the controller. The roles register its result as each host's first C(gpu_result).
+author: gpuops.bringup maintainers
+extends_documentation_fragment: gpuops.bringup.options
+"""
+
+EXAMPLES = r"""
+- name: Check the variables
+  gpuops.bringup.gpu_settings:
+  run_once: true
+"""
+
+RETURN = r"""
+status:
+  description: V(failed), or else V(unknown).
+  returned: always
+  type: str
+findings:
+  description: What is wrong with the variables.
+  returned: always
+  type: list
+  elements: dict
+"""
