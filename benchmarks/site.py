@@ -2,11 +2,13 @@
 
 import statistics
 
+import yaml
+
 from tests.lab import cluster
 from tests.lab.ansible import play, playbook
 from tests.lab.kube import Kube
 from tests.lab.node import Node
-from tests.lab.paths import PROXY
+from tests.lab.paths import CHART, PROXY, RUN
 
 SETTINGS = {"gpu_proxy": {"http": PROXY}}
 FLEET = 1000
@@ -44,6 +46,15 @@ def main():
     measure("preflight", lambda: playbook("gpuops.bringup.preflight", **SETTINGS))
     measure("verify", lambda: playbook("gpuops.bringup.verify"))
     measure("ansible.builtin.ping, for scale", lambda: play({"tasks": [{"ping": {}, "become": True}]}))
+    measure("export_values", lambda: playbook("gpuops.bringup.export_values", gpu_operator_export_file=RUN / "out.yml"))
+    for keys in (10, 1_000, 10_000):
+        (RUN / "values.yml").write_text(
+            yaml.safe_dump({"daemonsets": {"labels": {f"key-{n}": "x" for n in range(keys)}}})
+        )
+        check = {"gpuops.bringup.gpu_operator_values_info": {"chart": CHART, "values_files": [RUN / "values.yml"]}}
+        measure(
+            f"gpu_operator_values_info, {keys} keys", lambda check=check: play({"hosts": "localhost", "tasks": [check]})
+        )
     hosts = fleet(last.result("nvidia_driver_facts")["ansible_facts"]["nvidia"])
     task = {"gpuops.bringup.gpu_plan_info": {"hosts": hosts}}
     measure(f"gpu_plan_info, {FLEET} nodes", lambda: play({"hosts": "localhost", "tasks": [task]}))

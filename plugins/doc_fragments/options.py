@@ -154,7 +154,7 @@ options:
         description: URL of the proxy for HTTPS. Defaults to O(proxy.http).
         type: str
       no_proxy:
-        description: Names and addresses to reach directly. The cluster's own are added.
+        description: Names and addresses to reach directly. The roles and the release add the cluster's own.
         type: list
         elements: str
       ca_file:

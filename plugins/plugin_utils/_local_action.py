@@ -49,7 +49,7 @@ class LocalAction(ActionBase):
         return python == sys.executable and not self._connection.become and not self._task.async_val
 
     def _resolve_paths(self, arguments: Params) -> None:
-        """A relative path starts where ansible-playbook was run, or else beside this playbook or the one that was run."""
+        """A relative path starts where ansible-playbook was run, or else beside the playbook or its importer."""
         playbooks = (os.path.dirname(os.path.abspath(name)) for name in context.CLIARGS.get("args") or ())
         folders = (os.getcwd(), self._loader.get_basedir(), *playbooks)
 

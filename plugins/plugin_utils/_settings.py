@@ -25,7 +25,8 @@ def check(names: Collection[str], value_of: Callable[[str], Any]) -> Iterator[Fi
         if name in names or shared in names:
             value = value_of(name if name in names else shared)
             meant = shared if shared in names and value_of(shared) == value else name
-            seen.update({meant: problem for problem in _problems(name, spec, value)})
+            for problem in _problems(name, spec, value):
+                seen[meant] = problem
     if seen:
         fix = "correct them; docs/reference.md lists all variables"
         yield Finding(
@@ -53,7 +54,7 @@ def _options() -> Iterator[tuple[str, str, dict[str, Any]]]:
 def _problems(name: str, spec: dict[str, Any], value: Any) -> Iterator[str]:
     """Ansible's own messages can quote the value, which may be a secret."""
     checked = ArgumentSpecValidator({"value": spec}).validate({"value": value})
-    keys = _KEYS.get(name.rpartition("_")[2], {}).get("options")
+    keys = _KEYS.get(name.rpartition("_")[2], {}).get("options") if spec["type"] == "dict" else None
     if checked.error_messages:
         kind = {"dict": "a map", "list": "a list", "int": "a whole number", "bool": "true or false"}.get(
             spec["type"], "text"

@@ -125,7 +125,7 @@ def test_a_wrong_value_is_named_once(helm, values, summary, fix):
     "values",
     [
         {"validator": {"version": "1"}},
-        {"daemonsets": {"labels": {"example.com/team": "ml"}}},
+        {"daemonsets": {"labels": {"example.com/team": "ml"}}, "gfd": {"env": [{"name": "A", "value": "é🚀"}]}},
         {"node-feature-discovery": {"image": {"tag": "1"}}, "nfd": {"enabled": False}},
         {"global": {"cattle": {"clusterId": "c"}}},
         {"driver": {"usePrecompiled": True, "version": 580, "noSuchKey": None}},

@@ -100,4 +100,10 @@ def _short(name: str) -> str:
 
 
 def _ambiguous(name: str, reason: str) -> Finding:
-    return Finding("node-ambiguous", "host and Node cannot be paired", "set gpu_node_name on the host", [reason], name)
+    return Finding(
+        "node-ambiguous",
+        "host and Node cannot be paired",
+        "give each host its own Node's name as gpu_node_name",
+        [reason],
+        name,
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 
 from .._cluster.api import Api, each
@@ -12,7 +11,7 @@ from .._cluster.watch import Watch
 from .._findings import Finding, StopError
 from .._values.tree import merge
 from .change import INSTALL, NOTHING, Change
-from .helm import Helm
+from .helm import Helm, as_text
 from .site import Site
 from .stored import REVISION_MARK, mark_failed, write_record
 
@@ -56,7 +55,7 @@ def apply(api: Api, helm: Helm, site: Site, change: Change) -> None:
     if site.policy and strays:
         api.patch(POLICIES, site.policy, {"spec": strays})
     words = ["upgrade", site.name, change.chart.path, *_flags(helm, site, change)]
-    error = helm.on_cluster(api, site.namespace, *words, stdin=json.dumps(change.values)).error
+    error = helm.on_cluster(api, site.namespace, *words, stdin=as_text(change.values)).error
     if error:
         raise StopError(helm_failed(site, change.action, error))
     if both != record.applied:

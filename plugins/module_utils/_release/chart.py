@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import ssl
 from pathlib import Path
@@ -14,7 +13,7 @@ from .._values.chart import Chart, load
 from .._values.check import Rendering
 from .._values.files import UnreadableError, documents
 from .._values.tree import Values
-from .helm import Helm
+from .helm import Helm, as_text
 from .request import Request
 
 DEFAULT_VERSION = "v26.7.0"
@@ -48,7 +47,7 @@ def render(
     helm: Helm, chart: Chart, values: Values, name: str = "gpu-operator", namespace: str = "gpu-operator"
 ) -> Rendering:
     path = chart.path or _write_out(chart, helm.folder / "stored")
-    outcome = helm.run("template", f"--namespace={namespace}", "--values=-", "--", name, path, stdin=json.dumps(values))
+    outcome = helm.run("template", f"--namespace={namespace}", "--values=-", "--", name, path, stdin=as_text(values))
     return Rendering(error=outcome.error) if outcome.error else Rendering(documents(outcome.output))
 
 
@@ -60,7 +59,7 @@ def _write_out(chart: Chart, folder: Path) -> str:
     """A release's copy of its chart is enough to render the ClusterPolicy."""
     files = {name: text for name, text in chart.texts("templates").items() if ".." not in name}
     files.update(
-        {"Chart.yaml": json.dumps({**chart.metadata, "dependencies": []}), "values.yaml": json.dumps(chart.defaults)}
+        {"Chart.yaml": as_text({**chart.metadata, "dependencies": []}), "values.yaml": as_text(chart.defaults)}
     )
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -58,6 +58,11 @@ class Helm:
         return [Finding("helm-too-old", summary, _INSTALL)] if self.version < _OLDEST else []
 
 
+def as_text(data: object) -> str:
+    """JSON that Helm can read as YAML, which has no surrogate pairs."""
+    return json.dumps(data, ensure_ascii=False)
+
+
 @contextmanager
 def workspace() -> Iterator[Helm]:
     with tempfile.TemporaryDirectory(prefix="gpuops-") as folder:
