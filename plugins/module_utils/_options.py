@@ -37,11 +37,12 @@ HOSTS: dict[str, Any] = {
 
 VERIFY_IMAGE = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"
 
+# Passwords are hidden by their field, since no_log would mask their text wherever it occurs in a result.
 PROXY: dict[str, Any] = {
     "type": "dict",
     "options": {
-        "http": {"no_log": True},
-        "https": {"no_log": True},
+        "http": {},
+        "https": {},
         "no_proxy": {"type": "list", "elements": "str"},
         "ca_file": {"type": "path"},
     },
@@ -52,7 +53,7 @@ MIRROR: dict[str, Any] = {
     "options": {
         "registry": {},
         "username": {},
-        "password": {"no_log": False},  # Hidden by its field. no_log would mask its text wherever that occurs.
+        "password": {"no_log": False},
         "pull_secrets": {"type": "list", "elements": "str", "no_log": False},
         "package_files": {"type": "list", "elements": "path"},
     },

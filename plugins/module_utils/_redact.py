@@ -7,6 +7,9 @@ from typing import Any
 
 HIDDEN = "********"
 _URL_PASSWORD = re.compile(r"(://[^/:\s]*:)(?!\d+[/,])[^\s]*@")
+# Where a whole text is a proxy's URL, the password can hold anything.
+_PROXY_NAME = re.compile(r"^https?$|proxy$", re.IGNORECASE)
+_PROXY_PASSWORD = re.compile(r"^((?:.*?://)?[^:]*:).*@", re.DOTALL)
 _SECRET_NAME = re.compile(
     r"(passw(or)?d|token|credentials?|api_?key|secret(_?(access_?)?key)?|auth(orization)?)$", re.IGNORECASE
 )
@@ -32,6 +35,8 @@ def redact(data: Any, name: str = "") -> Any:
         return {key: redact(item, str(data.get("name", "") if key == "value" else key)) for key, item in data.items()}
     if isinstance(data, list):
         return [redact(item, name) for item in data]
+    if isinstance(data, str) and _PROXY_NAME.search(name):
+        return _PROXY_PASSWORD.sub(rf"\1{HIDDEN}@", data)
     if isinstance(data, str):
         return HIDDEN if data and _SECRET_NAME.search(name) else redact_text(data)
     return data

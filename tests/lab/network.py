@@ -28,8 +28,9 @@ def inside(name):
 
 
 def route_to(pods, node_address):
-    """Let the proxy answer a node's pods."""
-    run(*inside("outside"), "ip", "route", "add", pods, "via", node_address)
+    """Let the proxies, and what runs beside the control plane, answer a node's pods."""
+    for place in (inside("outside"), []):
+        run(*place, "ip", "route", "replace", pods, "via", node_address)
 
 
 def detach_all():

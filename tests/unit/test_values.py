@@ -1,14 +1,17 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from plugins.module_utils._findings import StopError
 from plugins.module_utils._redact import redact, redact_text
-from plugins.module_utils._release.change import next_values
+from plugins.module_utils._release.change import next_values, remembering
 from plugins.module_utils._release.operands import CHAIN
 from plugins.module_utils._release.stored import Record
 from plugins.module_utils._values.files import read_settings
-from plugins.module_utils._values.tree import env_list, leaves, merge, nest
+from plugins.module_utils._values.tree import env_list, flatten, leaves, merge, nest
 
 TEXT = '# ours\ndriver:\n  version: "580.65"  # pinned\n  built: 2026-01-02\n  at: 12:30\n8080: x\n'
 
@@ -73,12 +76,36 @@ def test_a_values_file_that_is_refused(tmp_path, text, reason):
         ({"a": "by hand", "b": "by hand"}, Record({"a": 1}, {"b": 2}), {}, {"a": "by hand", "b": "by hand"}),
         (env(THEIRS="1", OURS="2"), Record({}, env(OURS="2")), env(NEW="3"), env(THEIRS="1", NEW="3")),
         (env(A="1", B="2"), Record({}, env(A="1")), env(A="9"), env(A="9", B="2")),
+        ({"a": "deployed"}, Record({}, {"a": "failed"}, [{"a": "deployed"}]), {}, {}),
         ({"a": {"b": 1}}, Record(), {"a": None}, {"a": None}),
         ({"empty": {}, "driver": {"env": []}}, Record(), {}, {"empty": {}, "driver": {"env": []}}),
     ],
 )
 def test_next_values(live, record, settings, expected):
     assert next_values(live, record, settings) == expected
+
+
+def test_what_a_setting_displaced_comes_back():
+    theirs, settings = merge(env(A="1", B="2"), {"c": 3}), merge(env(A="9"), {"c": 4})
+    record = replace(remembering(Record(), theirs, settings), applied=settings)
+    live = next_values(theirs, record, settings)
+    assert flatten(next_values(live, record, {})) == flatten(theirs)
+
+
+def test_a_record_is_about_one_release():
+    def release(born, labels):
+        return SimpleNamespace(born=born, secret={"metadata": {"labels": labels}})
+
+    ours = Record({"a": 1}, born="2027", installed=True, crds=["x"])
+    assert ours.about(release("2027", {})) == ours
+    assert ours.about(release("2028", {})) == ours.about(None) == Record(crds=["x"])
+    assert replace(ours, born="").about(release("2027", {"gpuops.bringup/revision": "1"})).installed
+    assert not replace(ours, born="").about(release("2027", {})).installed
+
+
+@pytest.mark.parametrize("password", ["nvidia", "my pass", "2024/abc", "123,abc", "a@b://c"])
+def test_any_password_of_a_proxy_is_hidden(password):
+    assert redact({"proxy": {"https": f"http://u:{password}@p:1"}}) == {"proxy": {"https": "http://u:********@p:1"}}
 
 
 TREES = st.dictionaries(

@@ -105,6 +105,8 @@ def test_a_key_in_another_case_number_or_level_is_caught(helm, chart, data):
             "gpuPodDeletion.force must be true or",
             "quotes",
         ),
+        ({"driver": {"version": None}}, "driver.version is null", "set it to 595"),
+        ({"driver": {"usePrecompiled": True}}, "needs driver.version to be a branch", "580"),
         ({"mig": {"strategy": "all"}}, "mig.strategy has a value", "none, single, mixed"),
         ({"nfd": {"enabled": "false"}}, "nfd.enabled must be true or false", "without quotes"),
         ({"driver": {"imagePullSecrets": "mine"}}, "driver.imagePullSecrets must be a list", "dash"),

@@ -17,7 +17,7 @@ _PULL_REASONS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrIma
 _NO_IMAGE = "not found|manifest unknown"
 _PULL_REFUSED = re.compile(
     f"{_NO_IMAGE}|[Uu]nauthorized|[Ff]orbidden|denied|x509|dial tcp|no such host|invalid reference|not "
-    "present with pull policy|no match for platform"
+    "present with pull policy|no match for platform|failed to resolve .*failed to do request"
 )
 _TELLING = re.compile("error|fail|fatal|panic|cannot|unable|denied", re.IGNORECASE)
 _NO_HANDLER = re.compile(

@@ -140,7 +140,7 @@ def _steps(
             "changes": changed_lines(site, change) if change.action == UPGRADE else [],
         },
         "release_values": redact(change.values),
-        "derived_values": change.record.derived,
+        "derived_values": change.record.derived if change.action == INSTALL else {},
         "operator_exporter": {
             "enabled": EXPORTER.enabled(values),
             "serviceMonitor": get(values, "dcgmExporter.serviceMonitor", {}),

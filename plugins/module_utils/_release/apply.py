@@ -9,11 +9,10 @@ from .._cluster.objects import Obj, annotations_of, condition, labels_of, name_o
 from .._cluster.resources import CRDS, NAMESPACES, POLICIES, Query
 from .._cluster.watch import Watch
 from .._findings import Finding, StopError
-from .._values.tree import merge
 from .change import INSTALL, NOTHING, Change
 from .helm import Helm, as_text
 from .site import Site
-from .stored import REVISION_MARK, mark_failed, write_record
+from .stored import REVISION_MARK, mark_failed, read_release, write_record
 
 POD_SECURITY = "pod-security.kubernetes.io/enforce"
 ADDED = "gpuops.bringup/added"  # On the namespace: "namespace" or "label".
@@ -40,9 +39,8 @@ def apply(api: Api, helm: Helm, site: Site, change: Change) -> None:
     there = each(lambda crd: api.get(CRDS, name_of(crd)), crds)
     missing = [crd for crd, found in zip(crds, there) if not found]
     record = replace(change.record, crds=sorted({*change.record.crds, *map(name_of, missing)}))
-    # Until Helm has finished, the record covers both the old settings and the new.
-    both = merge(site.record.applied if release else {}, record.applied, env_by_name=True)
-    write_record(api, site.namespace, replace(record, applied=both))
+    earlier = [values for values in (*site.record.earlier, site.record.applied) if values and values != record.applied]
+    write_record(api, site.namespace, replace(record, earlier=earlier, born=release.born if release else ""))
     # Helm never changes a CRD, and adds none in an upgrade. Those of other groups may belong to another release.
     each(
         lambda crd: api.apply(CRDS, crd),
@@ -58,8 +56,8 @@ def apply(api: Api, helm: Helm, site: Site, change: Change) -> None:
     error = helm.on_cluster(api, site.namespace, *words, stdin=as_text(change.values)).error
     if error:
         raise StopError(helm_failed(site, change.action, error))
-    if both != record.applied:
-        write_record(api, site.namespace, record)
+    release = release or read_release(api, site.name, site.namespace)
+    write_record(api, site.namespace, replace(record, earlier=[], born=release.born if release else ""))
 
 
 def helm_failed(site: Site, action: str, error: str) -> Finding:

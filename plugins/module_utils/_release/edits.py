@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from typing import Any, Dict, Sequence
+from typing import Any, Dict
 
-from .._cluster.objects import Obj
+from .._cluster.objects import Obj, search
 from .._findings import Finding
 from .._redact import redact
 from .._values.chart import Chart
@@ -85,18 +85,22 @@ class Policy:
         return any(self.rendered.get(other) != new.get(other) for other in together)
 
 
-def spec_of(chart: Chart, objects: Sequence[Obj]) -> Flat:
+def schema_in(crd: Obj | None) -> Obj:
+    return search("spec.versions[?name=='v1'].schema.openAPIV3Schema | [0]", crd) or {}
+
+
+def spec_of(schema: Obj, objects: list[Obj]) -> Flat:
     """As the API server would store it."""
-    policy = policy_of(list(objects))
-    return flatten(as_stored(chart.schema(policy), policy).get("spec", {}))
+    return flatten(as_stored(schema, policy_of(objects)).get("spec", {}))
 
 
-def observe(release: Release | None, policy: Obj | None) -> Policy:
+def observe(release: Release | None, policy: Obj | None, schema: Obj) -> Policy:
+    """`schema` is the cluster's, which is ahead of the release's once an upgrade has begun."""
     if release is None:
         return Policy()
-    rendered = spec_of(release.chart, release.objects)
+    rendered = spec_of(schema, release.objects)
     live = flatten(policy["spec"]) if policy else rendered
-    ours = [rendered, *(spec_of(release.chart, objects) for objects in release.attempts())]
+    ours = [rendered, *(spec_of(schema, objects) for objects in release.attempts())]
     edits = {
         path: live.get(path) for path in {**rendered, **live} if all(spec.get(path) != live.get(path) for spec in ours)
     }

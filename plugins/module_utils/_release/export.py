@@ -62,7 +62,7 @@ def run(call: Call) -> dict[str, Any]:
                         [rendering.error],
                     )
                 )
-            return edits.spec_of(chart, rendering.objects)
+            return edits.spec_of(chart.schema(source.policy), rendering.objects)
 
         target = flatten(as_stored(chart.schema(source.policy), source.policy)["spec"])
         values = _with_plugin_config(reproduce(chart, source.values or {}, target, render), source)

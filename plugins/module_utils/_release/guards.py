@@ -36,7 +36,7 @@ def check(
         findings += helm.too_old()
     if change.action == INSTALL:
         findings += _pod_security(site)
-    if change.action == UPGRADE and not request.allow_disruption:
+    if site.release and (change.action == UPGRADE or change.objects) and not request.allow_disruption:
         findings += [*_reach(site, change, scope), *_running_work(api, site, change)]
     return findings
 
@@ -102,7 +102,10 @@ def _reach(site: Site, change: Change, scope: Collection[str] | None) -> Iterato
             "change-beyond-limit",
             summary,
             f"run on all GPU nodes, or {ALLOW}; it can restart their operands",
-            changed_lines(site, change),
+            [
+                *changed_lines(site, change),
+                *(f"{kind.kind} {full_name(item)} changes" for kind, item in change.objects),
+            ],
         )
 
 
@@ -112,7 +115,10 @@ def _running_work(api: Api, site: Site, change: Change) -> Iterator[Finding]:
     drivers = [
         [{**spec, "upgradePolicy": None} for spec in search("[?kind=='NVIDIADriver'].spec", side)] for side in sides
     ]
-    if any(get(old, key) != get(new, key) for key in ("migManager.config", "mig")):
+    own_profiles = get(site.release and site.release.values, "migManager.config") != get(
+        change.values, "migManager.config"
+    )
+    if own_profiles or any(get(old, key) != get(new, key) for key in ("migManager.config.default", "mig")):
         cause, nodes = "changes MIG", served(site)
     elif DRIVER.enabled(old) and (DRIVER.restarts(old, new) or drivers[0] != drivers[1]):
         cause, nodes = (

@@ -69,7 +69,8 @@ def overridden(request: Request, effective: Values) -> Iterator[Finding]:
                 f"see that {get(effective, key)} holds the same, or drop the key",
                 severity=WARNING,
             )
-    if request.proxy.has_password and env_of(effective, "driver").keys() & request.proxy.environment().keys():
+    given, wanted = env_of(effective, "driver"), request.proxy.environment()
+    if any(str(given.get(name, url)).rstrip("/") != url for name, url in wanted.items() if name.lower() != "no_proxy"):
         summary = "proxy variables in driver.env outrank gpu_proxy"
         yield Finding("proxy-overridden", summary, "take them out of driver.env", severity=WARNING)
 

@@ -25,7 +25,7 @@ _MONITORS = (("dcgmExporter", "serviceMonitor", "enabled"), ("operator", "metric
 
 def findings(api: Api, helm: Helm, site: Site, request: Request, change: Change) -> list[Finding]:
     settings = request.settings
-    if change.action == NOTHING and change.record == site.record and site.record.applied:
+    if change.action == NOTHING and change.record == site.record and site.record.born:
         return settings.findings  # These values were checked when they were applied.
 
     def render(values: Values) -> Rendering:

@@ -36,7 +36,8 @@ def observe(api: Api, namespace: str) -> Site:
     nodes, daemonsets, policies, operators = each(api.list, [*map(Query, (NODES, DAEMON_SETS, POLICIES)), OPERATORS])
     name, namespace = next(filter(None, map(release_of, [*policies, *operators])), (RELEASE_NAME, namespace))
     policy = next((item for item in policies if release_of(item)), policies[0] if policies else None)
-    release, record = read_release(api, name, namespace), read_record(api, namespace)
+    release = read_release(api, name, namespace)
+    record = read_record(api, namespace).about(release)
     by_name = {name_of(node): node for node in nodes}
     return Site(by_name, daemonsets, policy, name, namespace, api.get(NAMESPACES, namespace), release, record)
 

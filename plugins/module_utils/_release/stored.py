@@ -57,6 +57,11 @@ class Release:
         ) == str(self.revision)
 
     @property
+    def born(self) -> str:
+        """To the second, since Helm's versions write the rest differently."""
+        return str(self._stored["info"]["first_deployed"])[: len("2000-01-01T00:00:00")]
+
+    @property
     def values(self) -> Values:
         return self._stored.get("config") or {}
 
@@ -82,12 +87,25 @@ class Release:
 
 @dataclass(frozen=True)
 class Record:
-    """Which values we derived, and which came from the user's settings. Whether we made the release, and which CRDs."""
+    """What we know about a release that Helm does not.
+
+    `applied` came from the user's settings, and `earlier` from those before them, while Helm has yet to succeed.
+    `derived` hold where no setting does: what suited the fleet, and what a setting displaced.
+    `born` ties the record to one release. It is empty while our first install is under way.
+    """
 
     derived: Values = field(default_factory=dict)
     applied: Values = field(default_factory=dict)
+    earlier: list[Values] = field(default_factory=list)
+    born: str = ""
     installed: bool = False
-    crds: Sequence[str] = ()
+    crds: list[str] = field(default_factory=list)
+
+    def about(self, release: Release | None) -> Record:
+        """The record outlives a `helm uninstall`, and says nothing about a release that someone made after that."""
+        if release and (self.born == release.born or (not self.born and REVISION_MARK in labels_of(release.secret))):
+            return self
+        return Record(crds=self.crds)
 
 
 def release_of(item: Obj) -> tuple[str, str] | None:

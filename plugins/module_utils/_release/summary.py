@@ -11,7 +11,7 @@ from .._redact import redact
 from .._values.chart import Chart
 from .._values.tree import Values, merge
 from . import images
-from .change import Change
+from .change import NOTHING, Change
 from .site import Site
 
 
@@ -21,13 +21,14 @@ def diff(site: Site, change: Change) -> dict[str, str]:
         return yaml.safe_dump({"chart": chart.version, "images": names, "values": redact(values)})
 
     release, header = site.release, f"Helm release {site.namespace}/{site.name}"
+    hooks = release.hooks() if release and change.action == NOTHING else []
     return {
         "before_header": header,
         "after_header": header,
         "before": text(release.chart, release.values, [*release.objects, *release.hooks()], change.old)
         if release
         else "",
-        "after": text(change.chart, change.values, change.rendering.objects, change.new),
+        "after": text(change.chart, change.values, [*change.rendering.objects, *hooks], change.new),
     }
 
 

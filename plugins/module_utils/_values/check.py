@@ -12,8 +12,8 @@ from .._findings import Finding
 from . import keys, plugin, schema, templates
 from .chart import Chart
 from .files import Settings
-from .problems import Problem
-from .tree import Path, Values, dotted, holds, merge, paths
+from .problems import INVALID, Problem
+from .tree import Path, Values, dotted, get, holds, merge, paths
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,14 @@ def problems(
     """`render` is asked only if something is wrong, to tell whether it is the chart's own doing."""
     words = None if rendering.error else set(re.findall(r"\w+", json.dumps(rendering.objects).replace("\\n", " ")))
     found = [*keys.problems(chart, values, settings.anchors, words), *plugin.problems(merge(chart.defaults, values))]
+    effective = merge(chart.defaults, values)
+    if (
+        get(effective, "driver.usePrecompiled") is True
+        and "." in str(get(effective, "driver.version"))
+        and "nvcr.io" in str(get(effective, "driver.repository"))
+    ):
+        what = "needs driver.version to be a branch, since that is how NVIDIA tags these images"
+        found.append(Problem(INVALID, ("driver", "usePrecompiled"), what, 'set it as in driver.version: "580"'))
     named = {problem.path for problem in found}
     more = (
         [_not_rendered(chart, values, rendering.error)]

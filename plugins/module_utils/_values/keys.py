@@ -11,6 +11,8 @@ from .problems import INVALID, UNKNOWN_KEY, Problem, instead, nearest, stem
 from .templates import references
 from .tree import Path, Values, at
 
+_IMAGE_KEYS = ("repository", "image", "version")
+
 
 def problems(chart: Chart, values: Values, anchors: Collection[Path], words: Collection[str] | None) -> list[Problem]:
     """`words` are all that the rendered chart holds, or None if it did not render."""
@@ -30,6 +32,13 @@ class _Keys:
         defaults, reads = self._defaults(parent), self.chart.reads
         for key, value in values.items():
             path, default = (*parent, key), defaults.get(key)
+            if value is None and default and key in _IMAGE_KEYS and "image" in defaults:
+                yield Problem(
+                    INVALID,
+                    path,
+                    "is null, which leaves the image without a name",
+                    f"for the chart's own, set it to {default}",
+                )
             if value is None or value == default or (path in self.read_by_values and not reads.names(path)):
                 continue
             is_map = isinstance(value, dict) and isinstance(default, dict)

@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Add the NVIDIA runtime to containerd, where hosts own the toolkit
+    short_description: Add the NVIDIA runtime where hosts own the toolkit, and set the runtime's proxy
     description: Runs C(gpu_preflight) first, if that has not run.
     options:
       gpu_runtime_allow_disruption:

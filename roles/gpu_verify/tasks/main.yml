@@ -1,8 +1,10 @@
 ---
 - name: Note who each host is
-  ansible.builtin.import_role:
+  ansible.builtin.include_role:
     name: gpuops.bringup.gpu_preflight
     tasks_from: identify
+    apply:
+      tags: [always]
   when: gpu_plan is not defined
 
 - name: Run vectoradd on every GPU
