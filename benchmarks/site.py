@@ -46,6 +46,9 @@ def main():
     measure("preflight", lambda: playbook("gpuops.bringup.preflight", **SETTINGS))
     measure("verify", lambda: playbook("gpuops.bringup.verify"))
     measure("ansible.builtin.ping, for scale", lambda: play({"tasks": [{"ping": {}, "become": True}]}))
+    measure(
+        "nvidia_driver_facts", lambda: play({"tasks": [{"gpuops.bringup.nvidia_driver_facts": {}, "become": True}]})
+    )
     measure("export_values", lambda: playbook("gpuops.bringup.export_values", gpu_operator_export_file=RUN / "out.yml"))
     for keys in (10, 1_000, 10_000):
         (RUN / "values.yml").write_text(

@@ -18,7 +18,7 @@
             rolespec_validate: false
           tags: [gpu_runtime]
 
-        - name: Remove conflicting exporters
+        - name: Remove what competes with the operator
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_conflicts
             rolespec_validate: false
@@ -35,6 +35,16 @@
             name: gpuops.bringup.gpu_verify
             rolespec_validate: false
           tags: [gpu_verify]
+
+        - name: Check that what was removed has stayed gone
+          ansible.builtin.include_role:
+            name: gpuops.bringup.gpu_conflicts
+            tasks_from: recheck
+            rolespec_validate: false
+            apply:
+              tags: [always]
+          when: __gpu_conflicts_cluster is defined and not ansible_check_mode
+          tags: [gpu_conflicts]
       always:
         - name: Report
           ansible.builtin.import_role:

@@ -15,7 +15,8 @@ class ActionModule(ClusterAction):
 
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         plan = super().run(tmp, task_vars)
-        if plan.get("runtime") and not find_spec("tomlkit"):  # The runtime's config is edited on the controller.
+        edits_toml = any(step["runtime"] == "containerd" for step in plan.get("runtime", {}).values())
+        if edits_toml and not find_spec("tomlkit"):  # That is done on the controller.
             plan["findings"].insert(0, package_missing("tomlkit").as_dict())
         if "release" in plan and all(finding.node for finding in errors(from_dicts(plan["findings"]))):
             say(plan_text(plan))

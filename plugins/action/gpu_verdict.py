@@ -5,9 +5,14 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._entry import Params
 from ..module_utils._findings import ERROR, errors, from_dicts, render
 from ..plugin_utils._console import say
-from ..plugin_utils._verdict import host_result
+from ..plugin_utils._verdict import host_result, metrics_down
 
-_ARGUMENTS = {"of": {"required": True}, "own": {"type": "bool", "default": False}}
+_ARGUMENTS = {
+    "of": {"required": True},
+    "also": {},
+    "own": {"type": "bool", "default": False},
+    "replaces_exporter": {"type": "bool", "default": False},
+}
 
 
 class ActionModule(ActionBase):
@@ -19,6 +24,11 @@ class ActionModule(ActionBase):
         variables = task_vars or {}
         host, before = variables["inventory_hostname"], variables.get("gpu_result", {})
         outcome = host_result(host, before, variables[params["of"]], own=params["own"])
+        outcome["findings"] += [
+            {**finding, "node": outcome["node"]} for finding in variables.get(params["also"], {}).get("findings", ())
+        ]
+        if params["replaces_exporter"] and outcome["status"] == "failed":
+            outcome["findings"] += metrics_down(outcome)
         new = from_dicts(finding for finding in outcome["findings"] if finding not in before.get("findings", ()))
         # Each finding is spelt out once: by the report if there is one, or else here, by the first host that it
         # concerns.

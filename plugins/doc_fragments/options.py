@@ -45,6 +45,10 @@ options:
     description: Whether to check the API server's certificate. Defaults to E(K8S_AUTH_VERIFY_SSL), then to the
       kubeconfig.
     type: bool
+  api_was_up:
+    description: Wait for about a minute if the API server does not answer at first, as after a restart of its node.
+    type: bool
+    default: false
 requirements:
   - The Python packages kubernetes, PyYAML and jmespath
 notes:

@@ -46,13 +46,19 @@ class _Module(AnsibleModule):
     """Hides secrets by field in the system log, and in `invocation`, even when the options are refused."""
 
     def log(self, msg: str, log_args: Params | None = None) -> None:
-        super().log(f"Invoked with {redact(self.params)}")
+        super().log(f"Invoked with {_shown(self.params)}")
 
     def exit_json(self, **outcome: Any) -> None:
-        super().exit_json(**outcome, invocation={"module_args": redact(self.params)})
+        super().exit_json(**outcome, invocation={"module_args": _shown(self.params)})
 
     def fail_json(self, msg: str, **outcome: Any) -> None:
-        super().fail_json(msg, **outcome, invocation={"module_args": redact(self.params)})
+        super().fail_json(msg, **outcome, invocation={"module_args": _shown(self.params)})
+
+
+def _shown(params: Params) -> Params:
+    """An option that starts with an underscore is the action plugin's, and can hold a whole config file."""
+    shown: Params = redact({name: value for name, value in params.items() if not name.startswith("_")})
+    return shown
 
 
 def run_module(arguments: Params, run: Callable[[Call], Params]) -> None:

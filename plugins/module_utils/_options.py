@@ -20,6 +20,7 @@ CLUSTER: dict[str, Any] = {
     "client_cert": _from_environment("CERT_FILE", "path"),
     "client_key": _from_environment("KEY_FILE", "path", no_log=False),
     "validate_certs": _from_environment("VERIFY_SSL", "bool"),
+    "api_was_up": {"type": "bool", "default": False},
 }
 
 HOSTS: dict[str, Any] = {
@@ -78,4 +79,11 @@ PLACE: dict[str, Any] = {
 
 RELEASE: dict[str, Any] = {**CHART, **VALUES, **PLACE}
 
-NODES: dict[str, Any] = {"type": "list", "elements": "str"}
+KEEP: dict[str, Any] = {"type": "list", "elements": "str", "default": []}
+
+RANCHER: dict[str, Any] = {
+    "type": "dict",
+    "options": {"url": {"required": True}, "token": {"required": True, "no_log": False}, "ca_file": {"type": "path"}},
+}
+
+NAMES: dict[str, Any] = {"type": "list", "elements": "str"}

@@ -13,14 +13,15 @@ _PROXY_PASSWORD = re.compile(r"^((?:.*?://)?[^:]*:).*@", re.DOTALL)
 _SECRET_NAME = re.compile(
     r"(passw(or)?d|token|credentials?|api_?key|secret(_?(access_?)?key)?|auth(orization)?)$", re.IGNORECASE
 )
-_ASSIGNMENT = re.compile(r"""([\w-]+)(["']?[ \t]*=[ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\[[^\]]*\])""")
+_ASSIGNMENT = re.compile(r"""([\w-]+)(["']?[ \t]*[=:][ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\[[^\]]*\])""")
 
 
 def redact_text(text: str) -> str:
     return _URL_PASSWORD.sub(rf"\1{HIDDEN}@", text)
 
 
-def redact_toml(text: str) -> str:
+def redact_config(text: str) -> str:
+    """For TOML and JSON."""
     return _ASSIGNMENT.sub(
         lambda match: f'{match[1]}{match[2]}"{HIDDEN}"' if _SECRET_NAME.search(match[1]) else match[0],
         redact_text(text),

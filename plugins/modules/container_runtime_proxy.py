@@ -11,6 +11,7 @@ description:
   - Writes the proxy to a file that only root can read, has the runtime's systemd unit load it, and restarts the unit.
     If it does not come back, the old settings are restored.
   - On RKE2, k3s and k0s, the variables reach containerd alone. The CA is trusted by the runtime alone.
+  - Servers of RKE2, k3s and k0s restart one at a time.
   - The proxy is tried first. One that another tool set is kept, if it can be reached and takes its login.
 author: gpuops.bringup maintainers
 extends_documentation_fragment:
@@ -20,10 +21,9 @@ requirements:
   - systemd and root, on the host
 options:
   runtime:
-    description: The runtime that the kubelet uses. RKE2, k3s, MicroK8s and k0s are detected.
+    description: Defaults to the one that the kubelet uses. RKE2, k3s, MicroK8s and k0s are detected.
     type: str
     choices: [containerd, docker, crio]
-    default: containerd
   ca:
     description: The CA's certificates, as PEM text. O(proxy.ca_file) is ignored, since it names a file elsewhere.
     type: str
@@ -65,7 +65,7 @@ restarted:
   type: bool
 unit:
   description: The systemd unit.
-  returned: changed
+  returned: when a proxy is or was set
   type: str
 findings:
   description: What is wrong or worth knowing, errors first. Each has C(code), C(severity), C(node), C(summary),
@@ -80,7 +80,8 @@ from ..module_utils._options import PROXY
 from ..module_utils._runtime.proxy import run
 
 ARGUMENTS: Params = {
-    "runtime": {"choices": ["containerd", "docker", "crio"], "default": "containerd"},
+    "runtime": {"choices": ["containerd", "docker", "crio"]},
+    "_turn": {"type": "bool"},  # From the action plugin.
     "proxy": PROXY,
     "ca": {},
     "also_direct": {"type": "list", "elements": "str", "default": []},

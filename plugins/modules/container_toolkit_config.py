@@ -5,27 +5,31 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: container_toolkit_config
-short_description: Add the NVIDIA runtime to containerd
+short_description: Add the NVIDIA runtime to containerd, Docker, CRI-O, RKE2 or k3s
 version_added: 0.1.0
 description:
-  - Adds the handler C(nvidia), as a copy of the handler in use, and keeps every other setting and comment.
-  - containerd itself checks the new file. It is then moved into place, with the old one kept beside it as C(*.bak).
-  - containerd restarts only after a change. If it does not come back, the old file is restored and it is started on
-    that.
-  - If an imported file overrides the main file's CRI settings, the imported file is the one that is edited.
+  - Adds the handler C(nvidia), and keeps every other setting, and each file's comments, mode, owner, labels and line
+    endings. A file is moved into place, with the old one kept beside it as C(*.bak).
+  - The runtime takes it up only after a change. If it does not, the old files are restored.
+  - For containerd, the handler is a copy of the one in use, and containerd itself checks the new file. If an import
+    overrides the main file's CRI settings, that is the one that is edited.
+  - Docker is reloaded, so no container stops. CRI-O gets a drop-in.
+  - The file that RKE2 or k3s generates is never edited. They are restarted to detect the runtime, servers one at a
+    time. The default goes in C(config.yaml.d), and a template of your own that leaves out the detected runtimes gets
+    the handler added.
 author: gpuops.bringup maintainers
 extends_documentation_fragment: gpuops.bringup.options
 requirements:
-  - The Python package tomlkit, on the controller
+  - The Python package tomlkit, on the controller, for containerd
   - systemd and root, on the host
 options:
   runtime:
-    description: The container runtime.
+    description: Defaults to the one that the kubelet uses. RKE2 and k3s count as V(containerd), and are detected.
     type: str
-    choices: [containerd]
-    default: containerd
+    choices: [containerd, docker, crio]
   config_path:
     description: The main config file, of up to 1 MiB. Defaults to the one that the service runs with.
+      For CRI-O, the drop-in to write.
     type: path
   runtime_binary:
     description: Path of NVIDIA's runtime. It must exist.
@@ -36,11 +40,12 @@ options:
     type: bool
     default: false
   restart:
-    description: Restart containerd after a change, or if an earlier run changed the file and did not get to restart it.
+    description: Restart or reload the runtime after a change, or if an earlier run changed the file and did not get to
+      restart it.
     type: bool
     default: true
   allow_disruption:
-    description: Restart even if the service's C(KillMode) would stop running containers.
+    description: Restart even if that stops running containers, as it does for O(state=absent) on Docker.
     type: bool
     default: false
   state:
@@ -55,6 +60,11 @@ EXAMPLES = r"""
 - name: Make NVIDIA's runtime the default
   gpuops.bringup.container_toolkit_config:
     set_as_default: true
+  become: true
+
+- name: Add it to a Docker that runs beside the kubelet's runtime
+  gpuops.bringup.container_toolkit_config:
+    runtime: docker
   become: true
 
 - name: Take it out again
@@ -73,7 +83,7 @@ backup_file:
   returned: when the config changed
   type: str
 restarted:
-  description: Whether containerd was restarted.
+  description: Whether the runtime was restarted.
   returned: success
   type: bool
 findings:
@@ -88,14 +98,16 @@ from ..module_utils._entry import Params, run_module
 from ..module_utils._runtime.step import run
 
 ARGUMENTS: Params = {
-    "runtime": {"choices": ["containerd"], "default": "containerd"},
+    "runtime": {"choices": ["containerd", "docker", "crio"]},
     "config_path": {"type": "path"},
     "runtime_binary": {"type": "path", "default": "/usr/bin/nvidia-container-runtime"},
     "set_as_default": {"type": "bool", "default": False},
     "restart": {"type": "bool", "default": True},
     "allow_disruption": {"type": "bool", "default": False},
     "state": {"choices": ["present", "absent"], "default": "present"},
-    "_edit": {"no_log": True},  # From the action plugin.
+    # These two come from the action plugin.
+    "_edit": {"no_log": True},
+    "_turn": {"type": "bool"},
 }
 
 

@@ -5,23 +5,28 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_conflicts
-short_description: Save and remove a hand-installed dcgm-exporter in the cluster
+short_description: Save and remove what competes with the GPU Operator in the cluster
 version_added: 0.1.0
 description:
-  - Finds DaemonSets that run dcgm-exporter, in every namespace. The operator's own is never touched.
-  - Saves each in a Secret beside it, then removes it, through Helm if it is a release. A finding gives the command that
-    restores it.
-  - Removes nothing, and fails, if another tool manages an exporter, if its release holds more than an exporter,
-    or if a Prometheus scrapes it and would not scrape the operator's.
+  - Finds dcgm-exporter, other NVIDIA exporters, a standalone device plugin or GPU feature discovery, and whatever
+    holds port 9400, by what they run. The operator's own are never touched.
+  - Follows each to its top owner, and removes it there. That is a bare workload, a Helm release, a Rancher App, or a
+    HelmChart or manifest of RKE2 or k3s. It is saved in a Secret first, and a finding gives the command that restores
+      it.
+  - Removes nothing, and fails, if Git or another controller manages one, if its release holds more, if a Prometheus
+    scrapes it and would not scrape the operator's, or if a device plugin serves running pods.
+  - Another exporter is only reported, unless it holds the port that the operator's needs.
 author: gpuops.bringup maintainers
 extends_documentation_fragment:
   - gpuops.bringup.options
   - gpuops.bringup.options.cluster
+  - gpuops.bringup.options.hosts
 seealso:
   - module: gpuops.bringup.gpu_host_conflicts
 options:
   nodes:
-    description: The nodes where the operator's exporter will run. Defaults to all.
+    description: The nodes where the operator's exporter will run. Defaults to all. O(hosts) takes its place and
+      that of O(scope), if given; a manifest is removed only with the facts of every server.
     type: list
     elements: str
   scope:
@@ -35,12 +40,42 @@ options:
     description: The operator's namespace.
     type: str
     default: gpu-operator
-  operator_exporter:
-    description: The section C(dcgmExporter) of the operator's values. With C(enabled) false, nothing is removed.
+  operator_values:
+    description:
+      - The operator's values, of which C(dcgmExporter), C(devicePlugin) and C(gfd) count. A program is removed only if
+        the operator's own is enabled. Here, only the exporter is by default.
     type: dict
     default: {}
+  keep:
+    description: Names of workloads or releases to leave alone, with or without their namespace.
+    type: list
+    elements: str
+    default: []
+  rancher:
+    description: With this, a Rancher App is uninstalled through Rancher's API. Without, Helm does the same.
+    type: dict
+    suboptions:
+      url:
+        description: Rancher's URL.
+        type: str
+        required: true
+      token:
+        description: An API token.
+        type: str
+        required: true
+      ca_file:
+        description: PEM file with the CA of Rancher's certificate.
+        type: path
+  timeout:
+    description: Seconds to wait for each to be gone.
+    type: int
+    default: 180
+  expect_gone:
+    description: RV(removed) of an earlier task. Nothing is removed, and the task fails if one of them is back.
+    type: list
+    elements: str
   allow_disruption:
-    description: Remove an exporter even if it serves nodes outside O(scope).
+    description: Remove a program even if it serves nodes outside O(scope), or running pods.
     type: bool
     default: false
 """
@@ -69,14 +104,19 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, NODES, PLACE
+from ..module_utils._options import CLUSTER, HOSTS, KEEP, NAMES, PLACE, RANCHER
 
 ARGUMENTS: Params = {
     **CLUSTER,
     **PLACE,
-    "nodes": NODES,
-    "scope": NODES,
-    "operator_exporter": {"type": "dict", "default": {}},
+    "nodes": NAMES,
+    "scope": NAMES,
+    "hosts": HOSTS,
+    "operator_values": {"type": "dict", "default": {}},
+    "keep": KEEP,
+    "rancher": RANCHER,
+    "timeout": {"type": "int", "default": 180},
+    "expect_gone": NAMES,
 }
 
 

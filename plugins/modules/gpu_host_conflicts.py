@@ -5,20 +5,30 @@ from __future__ import annotations
 
 DOCUMENTATION = r"""
 module: gpu_host_conflicts
-short_description: Stop a dcgm-exporter that systemd runs on a host
+short_description: Save and stop what competes with the GPU Operator on a host
 version_added: 0.1.0
 description:
-  - Finds units by what they run, copies each to C(/var/lib/gpuops-bringup/saved), then stops and disables it.
+  - Stops and disables a systemd unit, stops a Docker container, and moves away the file of a static pod or a manifest.
+    Each is saved in C(/var/lib/gpuops-bringup/saved) first.
   - It never reloads systemd, since that can cut running containers off from their GPUs.
 author: gpuops.bringup maintainers
 extends_documentation_fragment: gpuops.bringup.options
 seealso:
   - module: gpuops.bringup.gpu_conflicts
 options:
-  units:
-    description: Only these units. Defaults to all that run dcgm-exporter.
+  names:
+    description: Names from C(ansible_facts.nvidia.exporters). Defaults to all that run dcgm-exporter and nothing else.
     type: list
     elements: str
+  manifests:
+    description: Files to move out of the manifests folder of RKE2 or k3s.
+    type: list
+    elements: str
+    default: []
+  expect_gone:
+    description: Remove nothing, and fail if any of them is there.
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -29,7 +39,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 removed:
-  description: The units that were stopped and disabled. A finding gives the command that restores each.
+  description: The names of what was removed. A finding gives the command that restores each.
   returned: success
   type: list
   elements: str
@@ -41,14 +51,15 @@ findings:
   elements: dict
 """
 
-from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._host.exporters import remove
+from ..module_utils._entry import Params, run_module
+from ..module_utils._host.removal import run
+from ..module_utils._options import NAMES
 
-ARGUMENTS: Params = {"units": {"type": "list", "elements": "str"}}
-
-
-def run(call: Call) -> Params:
-    return remove(call.params["units"], call.check_mode)
+ARGUMENTS: Params = {
+    "names": NAMES,
+    "manifests": {**NAMES, "default": []},
+    "expect_gone": {"type": "bool", "default": False},
+}
 
 
 if __name__ == "__main__":

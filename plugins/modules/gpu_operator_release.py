@@ -117,14 +117,14 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, HOSTS, NODES, RELEASE
+from ..module_utils._options import CLUSTER, HOSTS, NAMES, RELEASE
 
 ARGUMENTS: Params = {
     **CLUSTER,
     **RELEASE,
     "derived_values": {"type": "dict", "default": {}},
-    "nodes": NODES,
-    "scope": NODES,
+    "nodes": NAMES,
+    "scope": NAMES,
     "hosts": HOSTS,
     "remove_adopted": {"type": "bool", "default": False},
     "wait": {"type": "bool", "default": True},

@@ -21,6 +21,11 @@ extends_documentation_fragment:
   - gpuops.bringup.options.values
   - gpuops.bringup.options.release
 options:
+  keep:
+    description: Names of exporters and device plugins to leave alone.
+    type: list
+    elements: str
+    default: []
   verify_image:
     description: The image that will prove the GPUs, for RV(images).
     type: str
@@ -60,42 +65,34 @@ nodes:
 release:
   description: The release's C(name), C(namespace) and chart C(version), and the C(action) - V(install), V(upgrade) or
     V(none).
-  returned: when a host is sound
+  returned: when a plan was made
   type: dict
 release_values:
   description: The values that the release will have, with secrets hidden.
-  returned: when a host is sound
+  returned: when a plan was made
   type: dict
 derived_values:
   description: The values that were derived from the fleet, for M(gpuops.bringup.gpu_operator_release).
-  returned: when a host is sound
-  type: dict
-operator_exporter:
-  description: The settings of the operator's exporter, for M(gpuops.bringup.gpu_conflicts).
-  returned: when a host is sound
+  returned: when a plan was made
   type: dict
 runtime:
   description: For each host that owns its toolkit, C(runtime_binary), C(set_as_default), and whether a change is
     C(pending).
-  returned: when a host is sound
+  returned: when a plan was made
   type: dict
-exporters:
-  description: The exporters in the cluster that will be removed.
-  returned: when a host is sound
-  type: list
-  elements: str
-exporter_units:
-  description: For each host, the systemd units that will be stopped.
-  returned: when a host is sound
+conflicts:
+  description: What will be removed from the C(cluster) and from the C(hosts), and the C(operator_values) that
+    decide it.
+  returned: when a plan was made
   type: dict
 hold:
   description: The Nodes that the operator will be kept off.
-  returned: when a host is sound
+  returned: when a plan was made
   type: list
   elements: str
 lift:
   description: The Nodes whose hold will be lifted.
-  returned: when a host is sound
+  returned: when a plan was made
   type: list
   elements: str
 runtime_proxy:
@@ -116,12 +113,13 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, HOSTS, RELEASE, VERIFY_IMAGE
+from ..module_utils._options import CLUSTER, HOSTS, KEEP, RELEASE, VERIFY_IMAGE
 
 ARGUMENTS: Params = {
     **CLUSTER,
     **RELEASE,
     "hosts": {**HOSTS, "required": True},
+    "keep": KEEP,
     "verify_namespace": {},
     "verify_image": {"default": VERIFY_IMAGE},
 }

@@ -19,6 +19,13 @@ options:
     description: The name of the variable that holds the result. By name, a large result is not copied for every host.
     type: str
     required: true
+  also:
+    description: The name of a second result, of a task on the host itself, whose findings add to the picture.
+    type: str
+  replaces_exporter:
+    description: The task was to bring the operator's exporter up. If it failed, say how to get a removed one back.
+    type: bool
+    default: false
   own:
     description: The result is from a task on this host, so all of its findings are this host's.
     type: bool

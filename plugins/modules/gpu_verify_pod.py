@@ -89,6 +89,11 @@ hosts:
   description: The Node name of each entry of O(hosts).
   returned: when the cluster could be read
   type: dict
+suspects:
+  description: The entries of O(hosts) on which vectoradd ran and failed, and no other pod holds a GPU.
+  returned: when the cluster could be read
+  type: list
+  elements: str
 findings:
   description: What is wrong or worth knowing, errors first. Each has C(code), C(severity), C(node), C(summary),
     C(evidence) and C(fix).
@@ -98,11 +103,11 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, HOSTS, MIRROR, NODES, VERIFY_IMAGE
+from ..module_utils._options import CLUSTER, HOSTS, MIRROR, NAMES, VERIFY_IMAGE
 
 ARGUMENTS: Params = {
     **CLUSTER,
-    "nodes": NODES,
+    "nodes": NAMES,
     "hosts": HOSTS,
     "image": {"default": VERIFY_IMAGE},
     "mirror": MIRROR,

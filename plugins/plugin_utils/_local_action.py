@@ -63,6 +63,7 @@ class LocalAction(ActionBase):
             (arguments, "values_files"),
             (arguments, "policy_file"),
             (arguments.get("proxy"), "ca_file"),
+            (arguments.get("rancher"), "ca_file"),
             (arguments.get("mirror"), "package_files"),
         ):
             if isinstance(holder, dict) and key in holder:
@@ -80,7 +81,7 @@ class LocalAction(ActionBase):
 
 def without_blanks(arguments: Params) -> Params:
     """Plain data, in which an option that is null or empty counts as not given."""
-    given = {name: value for name, value in arguments.items() if value not in (None, "")}
+    given = {name: value for name, value in arguments.items() if value not in (None, "", {})}
     plain: Params = json.loads(json.dumps(given, default=str))
     return plain
 

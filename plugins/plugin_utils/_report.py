@@ -20,9 +20,11 @@ def plan_text(plan: Mapping[str, Any]) -> str:
     mirrored = any(item["source"] != item["name"] for item in plan["images"])
     steps = {
         "see to the runtime's proxy on": plan["runtime_proxy"]["hosts"],
-        "configure containerd on": [host for host, step in plan["runtime"].items() if step["pending"]],
-        "stop dcgm-exporter on": plan["exporter_units"],
-        "save and remove the exporter in": plan["exporters"],
+        "configure the runtime on": [host for host, step in plan["runtime"].items() if step["pending"]],
+        "save and remove": [
+            *plan["conflicts"]["cluster"],
+            *(f"{name} on {host}" for host, work in plan["conflicts"]["hosts"].items() for name in work["names"]),
+        ],
         "keep the operator off": plan["hold"],
         "let the operator onto": plan["lift"],
     }

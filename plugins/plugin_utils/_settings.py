@@ -9,12 +9,12 @@ from typing import Any, Callable, Collection, Iterator
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..module_utils._findings import WARNING, Finding
-from ..module_utils._options import MIRROR, PROXY
+from ..module_utils._options import MIRROR, PROXY, RANCHER
 from ..module_utils._values.files import documents
 
 _ROLES = Path(__file__).parents[2] / "roles"
 _ELSEWHERE = ("gpu_hosts", "gpu_hosts_required", "gpu_node_name", "gpu_plan", "gpu_result")
-_KEYS = {"proxy": PROXY, "mirror": MIRROR}
+_KEYS = {"proxy": PROXY, "mirror": MIRROR, "rancher": RANCHER}
 
 
 def check(names: Collection[str], value_of: Callable[[str], Any]) -> Iterator[Finding]:

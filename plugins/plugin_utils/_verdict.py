@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import Any, Mapping
 
-from ..module_utils._findings import ERROR, Finding
+from ..module_utils._findings import ERROR, WARNING, Finding
 
+_PROVED = ("passed", "busy")
 _FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced")
 
 
@@ -31,10 +32,20 @@ def host_result(host: str, before: Mapping[str, Any], outcome: Mapping[str, Any]
     if any(finding["severity"] == ERROR for finding in findings):
         status = "failed"
     else:
-        status = row["status"] if row.get("status") in ("passed", "busy") else "unknown"
+        status = row["status"] if row.get("status") in _PROVED else "unknown"
+        # A later step that says nothing about the node leaves its proof standing.
+        status = before["status"] if not row and before.get("status") in _PROVED else status
     return {
         "status": status,
         "node": node,
         **{key: value for key, value in figures.items() if value is not None},
         "findings": findings,
     }
+
+
+def metrics_down(result: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """For a host on which the operator failed, after its old exporter was removed."""
+    ways_back = [finding["fix"] for finding in result["findings"] if finding["code"] == "exporter-removed"]
+    summary = "GPU metrics are down: the old exporter is gone, and the operator's is not up"
+    fix = f"clear the cause and run again; or, {'; and '.join(ways_back)}"
+    return [Finding("metrics-down", summary, fix, node=result["node"], severity=WARNING).as_dict()] if ways_back else []

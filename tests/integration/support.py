@@ -73,3 +73,49 @@ def start_gpu_job(node, gpus=1, name="training"):
 
 def end_gpu_job(name="training"):
     run("kubectl", "delete", "pod", name, "--ignore-not-found")
+
+
+def apply(*items):
+    run("kubectl", "apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+
+
+def define(api_version, *kinds):
+    """Kinds of another project, with any fields."""
+    group, version = api_version.split("/")
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    for kind in kinds:
+        plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+        versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
+        spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions}
+        apply(
+            {
+                "apiVersion": "apiextensions.k8s.io/v1",
+                "kind": "CustomResourceDefinition",
+                "metadata": {"name": f"{plural}.{group}"},
+                "spec": spec,
+            }
+        )
+        run("kubectl", "wait", "--for=condition=Established", f"crd/{plural}.{group}")
+
+
+def workload(name, image, kind="DaemonSet", container=None, pod=None, **metadata):
+    spec = {
+        "terminationGracePeriodSeconds": 1,
+        "containers": [{"name": "main", "image": image, **(container or {})}],
+        **(pod or {}),
+    }
+    if kind != "Pod":
+        spec = {
+            "selector": {"matchLabels": {"app": name}},
+            "template": {"metadata": {"labels": {"app": name}}, "spec": spec},
+        }
+    return {
+        "apiVersion": "v1" if kind == "Pod" else "apps/v1",
+        "kind": kind,
+        "metadata": {"name": name, **metadata},
+        "spec": spec,
+    }
+
+
+def restore_command(finding):
+    return finding["fix"].partition(": ")[2]

@@ -17,7 +17,7 @@ from tests.integration.support import (
     start_gpu_job,
     verify_pods,
 )
-from tests.lab import cluster, outside
+from tests.lab import cluster, images, outside
 from tests.lab.ansible import module, playbook
 from tests.lab.node import Node
 from tests.lab.paths import PROJECT
@@ -102,6 +102,9 @@ def test_running_work_is_neither_tested_on_nor_interrupted():
         done = playbook("gpuops.bringup.verify", "--limit", "gpu-1")
         assert (done.code, done.verdicts) == (0, {"gpu-1": "busy"}), done
         assert "1 of 4 were tested" in done.stdout
+
+        done = playbook("gpuops.bringup.verify", "--limit", "gpu-1,gpu-2", gpu_verify_image=images.SILENT)
+        assert "info: gpu-2: CUDA works on the host itself" in done.stdout, done  # And gpu-1 is not tried.
 
         done = playbook("site.yml", gpu_operator_version=outside.NEXT_VERSION, **BEHIND_PROXY)
         assert set(done.verdicts.values()) == {"change-interrupts-work"}, done

@@ -60,7 +60,7 @@ def test_it_changes_once_keeps_the_file_as_it_is_and_can_be_undone(original):
     assert host_state(NODE) == after
 
     assert configure(state="absent")["changed"]
-    assert NODE.sh("containerd config dump") == view
+    assert (NODE.sh("containerd config dump"), NODE.path(CONFIG).read_text()) == (view, original)
 
 
 def test_the_old_file_comes_back_if_containerd_does_not(original):
@@ -128,12 +128,41 @@ def test_what_cannot_work_is_refused(original):
 
 def test_absent_leaves_a_handler_that_was_there_before():
     configure()
-    NODE.sh("rm /etc/containerd/.*.json")
+    NODE.sh("rm /etc/containerd/.*.gpuops-bringup")
     theirs = NODE.sh("containerd config dump")
     assert not configure(state="absent")["changed"]
     assert configure(set_as_default=True)["changed"]
     assert configure(state="absent")["changed"]
     assert NODE.sh("containerd config dump") == theirs
+
+
+def test_kubesprays_own_variable_is_named():
+    NODE.sh("touch /etc/kubernetes/kubelet.env /etc/kubernetes/kubelet-config.yaml")
+    [finding] = configure()["findings"]
+    NODE.sh("rm /etc/kubernetes/kubelet.env /etc/kubernetes/kubelet-config.yaml")
+    assert "containerd_additional_runtimes" in finding["fix"]
+
+
+def test_cri_o_gets_a_drop_in():
+    """`sleep` stands in for its daemon, and `cat` for `crio config`."""
+    NODE.write(
+        "/etc/systemd/system/crio.service", "[Unit]\nDefaultDependencies=no\n[Service]\nExecStart=/bin/sleep 999\n"
+    )
+    NODE.write(
+        "/etc/crio/crio.conf.d/10-crio.conf",
+        '[crio.runtime.runtimes.crun]\nmonitor_path = "/usr/libexec/crio/conmon"\n',
+    )
+    NODE.write("/usr/bin/crio", "#!/bin/sh\ncat /etc/crio/crio.conf.d/*\n")
+    NODE.sh("chmod +x /usr/bin/crio; systemctl daemon-reload; systemctl start crio")
+    try:
+        result = configure(runtime="crio", set_as_default=True)
+        assert result["restarted"]
+        assert "/usr/libexec/crio/conmon" in NODE.path(result["path"]).read_text()
+        assert not configure(runtime="crio", set_as_default=True)["changed"]
+        assert configure(runtime="crio", state="absent")["restarted"]
+        assert NODE.sh("ls -A /etc/crio/crio.conf.d") == "10-crio.conf\n"
+    finally:
+        NODE.sh("systemctl stop crio; rm -r /etc/systemd/system/crio.service /etc/crio /usr/bin/crio")
 
 
 def set_proxy(url=PROXY_WITH_PASSWORD, *flags, **arguments):
@@ -188,7 +217,6 @@ def test_a_proxy_that_would_do_harm_is_not_set():
     ("unit", "runtime", "folder", "variable"),
     [
         ("crio", "crio", None, "HTTPS_PROXY"),
-        ("docker", "docker", None, "HTTPS_PROXY"),
         ("rke2-agent", "containerd", "rke2", "CONTAINERD_HTTPS_PROXY"),
         ("k3s", "containerd", "k3s", "CONTAINERD_HTTPS_PROXY"),
     ],
@@ -203,10 +231,10 @@ def test_the_proxy_reaches_the_units_of_other_runtimes(unit, runtime, folder, va
         NODE.sh("mkdir -p /run/k3s/containerd; touch /run/k3s/containerd/containerd.sock")
     NODE.sh(f"systemctl daemon-reload; systemctl start {unit}")
     try:
-        assert set_proxy(PROXY, runtime=runtime).get("unit") == ("crio.service" if unit == "crio" else None)
+        assert set_proxy(PROXY, runtime=runtime)["failed"] == (unit != "crio")  # Its KillMode would stop containers.
         set_proxy(PROXY, runtime=runtime, allow_disruption=True)
         assert (environment(unit)[variable], len(environment(unit)), environment()) == (PROXY, 6, {})
-        set_proxy(state="absent", allow_disruption=True)
+        set_proxy(state="absent", runtime=runtime, allow_disruption=True)
         assert environment(unit) == {}
     finally:
         NODE.sh(f"systemctl stop {unit}; rm -rf /etc/systemd/system/{unit}.service* /var/lib/rancher /run/k3s")

@@ -60,6 +60,7 @@ def test_a_gpu_that_computes_wrongly_and_hosts_that_fail_preflight(kube):
     }, done
     assert done.failed_hosts == ["gpu-2", "gpu-3", "gpu-4"]
     assert "3 of 4" in done.stdout
+    assert "seen: GPU 0000:12:00.0: 1 of 50176 sums are wrong" in done.stdout
     assert "kept off these GPU nodes: gpu-3, gpu-4" in done.stdout
     assert (host_state(mismatched), host_state(broken)) == before
     assert not verify_pods()

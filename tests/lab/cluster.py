@@ -53,6 +53,10 @@ def _admit(nodes):
     kube = Kube()
     for node in nodes:
         until(f"{node.name} to be Ready", lambda node=node: _schedulable(kube.get(f"/api/v1/nodes/{node.name}")))
+    for node in (node for node in nodes if node.rke2 == "server"):
+        kube.patch(
+            f"/api/v1/nodes/{node.name}", {"metadata": {"labels": {"node-role.kubernetes.io/control-plane": "true"}}}
+        )
     until("the default service account", lambda: kube.get("/api/v1/namespaces/default/serviceaccounts/default"))
     inventory = json.loads(INVENTORY.read_text())
     for node in nodes:

@@ -24,9 +24,9 @@ PACKAGES = [
     *("base-files", "bash", "coreutils", "dash", "grep", "libc-bin", "mount", "sed", "util-linux"),
     *("busybox-static", "containerd", "iproute2", "openssh-server", "runc", "sudo", "systemd"),
     *("python3", "python3-grpcio", "python3-tomlkit", "python3-yaml", "tinyproxy-bin"),
-    *("docker-registry", "squid-openssl"),
+    *("curl", "docker.io", "docker-registry", "squid-openssl", "tcc"),
 ]
-USED_OUTSIDE_NODES = ["containerd", "docker-registry", "ip", "ssh", "ssh-keygen", "tinyproxy"]
+USED_OUTSIDE_NODES = ["containerd", "docker-registry", "ip", "ssh", "ssh-keygen", "tcc", "tinyproxy"]
 
 
 def fetch():

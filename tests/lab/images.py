@@ -23,6 +23,10 @@ _PATH = "PATH=/usr/bin:/bin"
 OPERANDS = ("operator", "validator", "toolkit", "devicePlugin", "dcgmExporter", "gfd", "migManager")
 
 
+def build_libcuda(file):
+    run("tcc", "-shared", "-nostdlib", "-o", file, SOURCE / "standins/libcuda.c")
+
+
 def build():
     for archive, wanted in ((ARCHIVE, None), (PAUSE_ARCHIVE, [PAUSE])):
         files, manifest = {"layer.tar": layer()}, []

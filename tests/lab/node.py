@@ -15,6 +15,8 @@ SSH_KEY = STATE / "ssh-key"
 HOST_DRIVER = "580.178.04"
 EXPORTER_UNIT = "nvidia-dcgm-exporter.service"
 
+MODELS = {"H100": ("0x2330", "NVIDIA H100 80GB HBM3", "81559"), "GB10": ("0x2e12", "NVIDIA GB10", "[N/A]")}
+
 
 @dataclasses.dataclass
 class Node:
@@ -27,6 +29,9 @@ class Node:
     exporter: bool = False
     wrong_gpu: int | None = None  # This GPU gets its sums wrong.
     taint: str = ""
+    model: str = "H100"
+    docker: bool = False  # A Docker beside the kubelet's containerd.
+    rke2: str = ""  # "server" or "agent": containerd then runs under a stand-in for RKE2.
     images: bool = True  # Without them, it has only the pause image, and must pull the rest.
 
     @property
@@ -40,6 +45,10 @@ class Node:
     @property
     def root(self):
         return STATE / "nodes" / self.name / "root"
+
+    @property
+    def socket(self):
+        return "/run/k3s/containerd/containerd.sock" if self.rke2 else "/run/containerd/containerd.sock"
 
     def path(self, name):
         return self.root / name.lstrip("/")
@@ -65,8 +74,10 @@ class Node:
 
     def finish(self):
         """Wait for containerd, install what the node is to have, and start its kubelet."""
-        until(f"{self.name} to boot", lambda: self.sh("test -S /run/containerd/containerd.sock && echo up"))
-        self.sh("ctr -n k8s.io images import /var/lib/lab/images.tar")
+        until(f"{self.name} to boot", lambda: self.sh(f"test -S {self.socket} && echo up"))
+        if self.docker:
+            self.sh("systemctl start docker && docker load --input /var/lib/lab/images.tar")
+        self.sh(f"ctr --address {self.socket} -n k8s.io images import /var/lib/lab/images.tar")
         if self.driver:
             self.sh(f"/opt/standins/install-driver {HOST_DRIVER} /")
         if self.toolkit:
@@ -95,7 +106,12 @@ class Node:
         self.write("etc/kubernetes/ca.crt", CA.read_text())
         self.write("etc/kubernetes/kubeconfig", kubeconfig(ca="/etc/kubernetes/ca.crt"))
         taint = f"--register-with-taints={self.taint}" if self.taint else ""
-        self.write("etc/default/kubelet", f"KUBELET_ARGS=--node-ip={self.address} {taint}\n")
+        static_pods = "/var/lib/rancher/rke2/agent/pod-manifests" if self.rke2 else "/etc/kubernetes/manifests"
+        self.path(static_pods).mkdir(parents=True)
+        flags = f"--container-runtime-endpoint=unix://{self.socket} --pod-manifest-path={static_pods}"
+        self.write("etc/default/kubelet", f"KUBELET_ARGS=--node-ip={self.address} {flags} {taint}\n")
+        if self.rke2:
+            self._become_rke2()
         pods = {"type": "ptp", "ipam": {"type": "host-local", "subnet": f"10.244.{self.number}.0/24"}}
         pods["ipam"]["routes"] = [{"dst": f"{SUBNET}.0/24"}]
         self.write(
@@ -104,12 +120,25 @@ class Node:
         self.path("var/lib/lab").mkdir()
         shutil.copy(images.ARCHIVE if self.images else images.PAUSE_ARCHIVE, self.path("var/lib/lab/images.tar"))
 
+    def _become_rke2(self):
+        units, name = self.path("etc/systemd/system"), f"rke2-{self.rke2}.service"
+        shutil.copy(SOURCE / "standins/node/rke2.service", units / name)
+        (units / "containerd.service").unlink()
+        for unit in (units / "multi-user.target", units / "kubelet.service"):
+            unit.write_text(unit.read_text().replace("containerd.service", name))
+        self.path("var/lib/rancher/rke2/bin").mkdir()
+        self.path("var/lib/rancher/rke2/bin/containerd").symlink_to("/usr/bin/containerd")
+
     def _plug_in_gpus(self):
         """The PCI bus as sysfs shows it, and what a driver would learn from each card."""
         self.path("var/lib/lab/pci").mkdir()
+        images.build_libcuda(self.path("var/lib/lab/libcuda.so.1"))
+        device, model, memory = MODELS[self.model]
         for index in range(self.gpus):
             folder = f"var/lib/lab/pci/0000:{0x10 + index:02x}:00.0"
-            for name, text in {"vendor": "0x10de", "device": "0x2330", "class": "0x030200"}.items():
+            for name, text in {"vendor": "0x10de", "device": device, "class": "0x030200"}.items():
                 self.write(f"{folder}/{name}", f"{text}\n")
             card = f"UUID=GPU-{uuid.uuid4()}\nINDEX={index}\nBUS=0000{Path(folder).name.upper()}\n"
-            self.write(f"{folder}/card", f"{card}ERROR={int(index == self.wrong_gpu)}\n")
+            self.write(
+                f"{folder}/card", f"{card}NAME='{model}'\nMEMORY='{memory}'\nERROR={int(index == self.wrong_gpu)}\n"
+            )

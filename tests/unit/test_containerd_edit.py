@@ -1,5 +1,6 @@
 """Edits are judged by a real containerd: afterwards, its own view differs only by the NVIDIA entry."""
 
+import json
 import shutil
 import subprocess
 import tomllib
@@ -11,7 +12,7 @@ from hypothesis import strategies as st
 from plugins.module_utils._findings import StopError
 from plugins.module_utils._host.model import Runtime
 from plugins.module_utils._runtime.containerd import read_dump
-from plugins.plugin_utils._containerd_edit import Wanted, plan_edit
+from plugins.plugin_utils._containerd_edit import plan_edit, plan_undo
 from tests.unit.builders import BINARY
 
 CRI = 'plugins."io.containerd.grpc.v1.cri"'
@@ -45,26 +46,43 @@ def dump(tmp_path_factory):
     return run
 
 
-def check_round_trip(dump, text, as_default):
-    def edit(text, wanted):
-        return plan_edit([("config.toml", text)], dump(text), wanted)
+def edit(dump, text, undo=None, as_default=False):
+    return plan_edit([("config.toml", text)], dump(text or ""), undo, BINARY, as_default=as_default)
 
+
+def check_undo(dump, text, added):
+    """The very text comes back. If someone has changed the file meanwhile, the first view does, and their change stays."""
+    undo = json.loads(json.dumps(added.undo))
+    assert plan_undo([("config.toml", added.content)], dump(added.content), undo).content == text
+    touched = f"{added.content}\n# theirs\n"
+    undone = plan_undo([("config.toml", touched)], dump(touched), undo).content
+    assert tomllib.loads(dump(undone)) == tomllib.loads(dump(text or ""))
+    assert "# theirs" in undone
+
+
+def runtimes_section(view):
+    plugins = view["plugins"].values()
+    return next(plugin["containerd"] for plugin in plugins if "runtimes" in plugin.get("containerd", ()))
+
+
+def check_round_trip(dump, text, as_default):
     before = tomllib.loads(dump(text))
-    added = edit(text, Wanted(BINARY, as_default))
+    added = edit(dump, text, None, as_default)
     after = tomllib.loads(dump(added.content))
-    old, new = (view["plugins"]["io.containerd.grpc.v1.cri"]["containerd"] for view in (before, after))
+    old, new = map(runtimes_section, (before, after))
     handler = new["runtimes"].pop("nvidia")
-    model = old["runtimes"][old["default_runtime_name"]]["options"]
+    default = old["default_runtime_name"]
+    model = old["runtimes"][default].get("options", {})
     assert handler["options"]["BinaryName"] == BINARY
     assert handler["options"].get("SystemdCgroup", False) == model.get("SystemdCgroup", False)
-    assert new["default_runtime_name"] == ("nvidia" if as_default else old["default_runtime_name"])
-    new["default_runtime_name"] = old["default_runtime_name"]
+    assert new["default_runtime_name"] == ("nvidia" if as_default else default)
+    new["default_runtime_name"] = default
     assert after == before
     assert all(line.partition("#")[2].strip() in added.content for line in text.splitlines())
     assert added.content.count("\r\n") == (added.content.count("\n") if "\r\n" in text else 0)
     assert added.content.startswith("\ufeff") == text.startswith("\ufeff")
-    assert edit(added.content, Wanted(BINARY, as_default)) is None
-    assert tomllib.loads(dump(edit(added.content, Wanted(None, undo=added.undo)).content)) == before
+    assert edit(dump, added.content, added.undo, as_default) is None
+    check_undo(dump, text, added)
 
 
 @pytest.mark.parametrize("as_default", [True, False])
@@ -82,6 +100,15 @@ def test_files_from_sites(dump, shared, name):
     check_round_trip(dump, (shared / f"cases/runtime/{name}.toml").read_text(), True)
 
 
+def test_version_3_works_on_containerd_2_and_is_refused_before_that(dump, shared):
+    text = (shared / "cases/runtime/version-3.toml").read_text()
+    if "io.containerd.cri.v1.runtime" in dump(text):
+        check_round_trip(dump, text, True)
+    else:
+        with pytest.raises(StopError, match="needs containerd 2"):
+            edit(dump, text)
+
+
 TABLES = [
     SYSTEMD,
     f'[{CRI}]\nsandbox_image = "p:1"\n',
@@ -97,27 +124,67 @@ def test_tables_in_any_order(dump, tables, as_default):
     check_round_trip(dump, "version = 2\n" + "\n".join(tables), as_default)
 
 
-def test_a_binary_name_in_another_letter_case_goes(dump):
-    text = f'version = 2\n{RUNC}{RUNC.replace(".runc]", ".nvidia]")}options = {{ BinaryName = "{BINARY}", binaryName = "runc" }}\n'
-    content = plan_edit([("config.toml", text)], dump(text), Wanted(BINARY)).content
-    runtimes = tomllib.loads(content)["plugins"]["io.containerd.grpc.v1.cri"]["containerd"]["runtimes"]
-    assert runtimes["nvidia"]["options"] == {"BinaryName": BINARY}
+def check_repair(dump, text, options):
+    added = edit(dump, text)
+    assert (
+        tomllib.loads(added.content)["plugins"]["io.containerd.grpc.v1.cri"]["containerd"]["runtimes"]["nvidia"][
+            "options"
+        ]
+        == options
+    )
+    assert edit(dump, added.content) is None
+    check_undo(dump, text, added)
 
 
-def test_version_3():
+@pytest.mark.parametrize(
+    "options",
+    [
+        f'BinaryName = "{BINARY}", binaryName = "runc"',
+        f'BinaryName = "runc", binaryName = "{BINARY}"',
+        f'BinaryName = "{BINARY}"',
+    ],
+)
+def test_a_handler_with_two_binary_names_or_another_cgroup_driver_is_repaired(dump, options):
+    text = f"version = 2\n{SYSTEMD}{RUNC.replace('.runc]', '.nvidia]')}options = {{ {options} }}\n"
+    check_repair(dump, text, {"BinaryName": BINARY, "SystemdCgroup": True})
+
+
+def test_kubesprays_lower_case(dump, shared):
+    check_repair(
+        dump,
+        (shared / "cases/runtime/lower-case-binary-name.toml").read_text(),
+        {"BinaryName": BINARY, "systemdCgroup": True},
+    )
+
+
+def test_no_file_at_all(dump):
+    added = edit(dump, None)
+    assert tomllib.loads(added.content)["version"] == 2
+    check_undo(dump, None, added)
+
+
+def test_the_import_that_loads_last_is_edited(dump):
+    files = [
+        ("/c/config.toml", 'version = 2\nimports = ["z.toml", "/c/a*.toml"]\n'),
+        ("/c/a.toml", SYSTEMD),
+        ("/c/z.toml", RUNC),
+    ]
+    assert plan_edit(files, dump(f"version = 2\n{SYSTEMD}"), None, BINARY, as_default=False).path == "/c/a.toml"
+
+
+@pytest.mark.parametrize("version", [3, 4])
+def test_later_versions(version):
     """The lab has no containerd 2.x, so the file stands in for its own dump."""
     table = "plugins.'io.containerd.cri.v1.runtime'.containerd.runtimes.runc"
-    text = (
-        f"version = 3\n[{table}]\n  runtime_type = 'io.containerd.runc.v2'\n[{table}.options]\n  SystemdCgroup = true\n"
-    )
-    edit = plan_edit([("config.toml", text)], text, Wanted(BINARY, as_default=True))
-    section = tomllib.loads(edit.content)["plugins"]["io.containerd.cri.v1.runtime"]["containerd"]
+    text = f"version = {version}\n[{table}]\n  runtime_type = 'io.containerd.runc.v2'\n[{table}.options]\n  SystemdCgroup = true\n"
+    added = plan_edit([("config.toml", text)], text, None, BINARY, as_default=True)
+    section = tomllib.loads(added.content)["plugins"]["io.containerd.cri.v1.runtime"]["containerd"]
     assert section["runtimes"]["nvidia"]["options"] == {"SystemdCgroup": True, "BinaryName": BINARY}
     view = Runtime(version="2.1.4")
-    read_dump(edit.content, view)
+    read_dump(added.content, view)
     assert (view.handlers, view.default, view.cdi) == ({"runc": "runc", "nvidia": BINARY}, "nvidia", True)
 
 
 def test_a_file_that_does_not_parse_is_refused_with_its_line():
     with pytest.raises(StopError, match="line 2"):
-        plan_edit([("config.toml", "version = 2\n[plugins\n")], "", Wanted(BINARY))
+        plan_edit([("config.toml", "version = 2\n[plugins\n")], "", None, BINARY, as_default=False)

@@ -1,104 +1,317 @@
+"""Each test runs on a made-up H100 host, and on the recording of a real one if that is there."""
+
 import json
+import os
 import shutil
 import subprocess
 from dataclasses import asdict
 
 import pytest
 
-from plugins.module_utils._command import execute
+from plugins.module_utils._host import cuda, smi
 from plugins.module_utils._host.facts import gather
+from plugins.module_utils._host.faults import faults, self_tested
 from plugins.module_utils._host.model import Driver, Gpu, HostFacts
+from plugins.module_utils._programs import classify
+from tests.lab import images
 from tests.lab.paths import CACHE, PROJECT
+from tests.unit.hosts import VERSION, Host
 
-ROW = "00000000:1B:00.0, GPU-1, NVIDIA H100 80GB HBM3, 580.178.04, 81559"
-
-
-@pytest.fixture
-def host(tmp_path):
-    def write(files):
-        for name, text in files.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(text)
-            (tmp_path / name).chmod(0o755)
-        return gather(tmp_path, None)
-
-    devices = {
-        "1b:00.0": ("0x10de", "0x030200"),
-        "1b:00.1": ("0x10de", "0x040300"),
-        "05:00.0": ("0x10de", "0x068000"),
-        "02:00.0": ("0x1a03", "0x030000"),
-    }
-    for address, (vendor, kind) in devices.items():
-        write({f"sys/bus/pci/devices/0000:{address}/vendor": vendor, f"sys/bus/pci/devices/0000:{address}/class": kind})
-    return write
+ADDRESS, UUID = "0000:00:06.0", "GPU-11111111-2222-3333-4444-555555555555"
+DEVICE = f"sys/bus/pci/devices/{ADDRESS}"
 
 
-def smi(text, code=0):
-    return f"#!/bin/sh\necho '{text}'\nexit {code}\n"
+@pytest.fixture(params=["made up", "recorded"])
+def host(request, tmp_path):
+    return Host(
+        tmp_path, request.getfixturevalue("shared") / "recordings/h100" if request.param == "recorded" else None
+    )
 
 
-def test_a_gpu_shows_with_no_driver_and_other_devices_do_not(host):
-    facts = host({})
-    assert (facts.gpus, facts.driver, facts.toolkit.source) == ([Gpu("0000:1b:00.0")], Driver(), "none")
+def codes(facts):
+    return [(finding.code, finding.severity) for finding in faults(facts)]
 
 
-@pytest.mark.parametrize(
-    ("files", "source", "works"),
-    [
-        ({"usr/bin/nvidia-smi": smi(ROW)}, "host", True),
-        ({"usr/local/nvidia/bin/nvidia-smi": smi(ROW)}, "host", True),
-        ({"run/nvidia/driver/usr/bin/nvidia-smi": smi(ROW)}, "operator", True),
-        ({"run/nvidia/driver/usr/bin/nvidia-smi": smi(ROW), "usr/bin/nvidia-smi": smi(ROW)}, "operator", True),
-        ({"run/nvidia/validations/x": ""}, "operator", True),
-        ({"usr/bin/nvidia-smi": smi("Failed to initialize NVML: Driver/library version mismatch", 18)}, "host", False),
-        ({}, "host", False),
-    ],
-)
-def test_whose_driver_it_is(host, files, source, works):
-    driver = host({"sys/module/nvidia/version": "580.178.04\n", **files}).driver
-    assert (driver.source, driver.version, driver.error is None) == (source, "580.178.04", works)
-
-
-@pytest.mark.parametrize("memory", ["[N/A]", "Not Supported", "[Not Supported]"])
-def test_unknown_memory_is_not_zero(host, memory):
-    assert host({"usr/bin/nvidia-smi": smi(ROW.replace("81559", memory))}).gpus == [
-        Gpu("0000:1b:00.0", "NVIDIA H100 80GB HBM3", "GPU-1", None)
+def test_a_healthy_h100(host):
+    host.add_device("0000:00:06.1", "0x040300")
+    facts = host.facts()
+    known = {"needs_flavour": None, "lost": False, "mig_mode": "Disabled", "ecc_mode": "Enabled"}
+    assert facts.gpus == [
+        Gpu(
+            ADDRESS,
+            "NVIDIA H100 80GB HBM3",
+            UUID,
+            81559,
+            "nvidia",
+            "0x2330",
+            ecc_errors=facts.gpus[0].ecc_errors,
+            **known,
+        )
     ]
-
-
-def test_the_operators_toolkit_is_not_the_hosts(host):
-    assert host({"usr/local/nvidia/toolkit/nvidia-container-runtime": ""}).toolkit.source == "operator"
-    assert host({"usr/bin/nvidia-container-runtime": ""}).toolkit.source == "host"
-
-
-def test_a_distribution_counts_only_while_it_runs(host):
-    assert host({"var/lib/rancher/k3s/agent/etc/containerd/config.toml": ""}).platform == "standard"
-    assert host({"run/k3s/containerd/containerd.sock": ""}).platform == "k3s"
-
-
-def test_facts_survive_the_trip_to_the_controller(host):
-    facts = host({"usr/bin/nvidia-smi": smi(ROW), "etc/os-release": 'ID=ubuntu\nVERSION_ID="24.04"\n'})
-    assert facts.os == "ubuntu24.04"
+    assert facts.driver == Driver("host", VERSION, str(host.root / "usr/local/nvidia/bin/nvidia-smi"), flavour="open")
+    assert (facts.os, facts.platform, facts.exporters, codes(facts)) == ("ubuntu24.04", "standard", [], [])
     assert HostFacts.from_dict(json.loads(json.dumps(asdict(facts)))) == facts
 
 
-def test_a_program_that_hangs_is_given_up():
-    assert execute("sleep", "30", seconds=0.1).error == "no answer within 0.1 s"
+@pytest.mark.parametrize("memory", ["[N/A]", "Not Supported", "[Not Supported]"])
+def test_a_gb10_has_no_memory_figure_and_needs_the_open_module(host, memory):
+    host.add_device(ADDRESS, "0x030000", "0x2e12")
+    host.set_smi(name="NVIDIA GB10", memory_total=memory, mig_mode_current="[N/A]")
+    [gpu] = (facts := host.facts()).gpus
+    assert (gpu.name, gpu.memory_mib, gpu.mig_mode, codes(facts)) == ("NVIDIA GB10", None, None, [])
+    host.write("proc/driver/nvidia/version", f"NVRM version: NVIDIA UNIX aarch64 Kernel Module  {VERSION}")
+    assert codes(host.facts()) == [("driver-wrong-flavour", "error")]
 
 
-def test_a_real_h100(shared):
-    facts = gather(shared / "recordings/h100/root", None)
-    assert [(gpu.pci_address, gpu.name) for gpu in facts.gpus] == [("0000:00:06.0", "NVIDIA H100 80GB HBM3")]
-    assert (facts.driver.source, facts.driver.version) == ("host", "580.178.04")
+def eight_with_switches(host):
+    for number in range(7):
+        host.add_gpu(f"0000:{number + 0x1A:02x}:00.0")
+    for number in range(4):
+        host.add_device(f"0000:{number + 0x80:02x}:00.0", "0x068000")
 
 
-def test_it_runs_on_python_3_8_with_the_standard_library_alone(host, tmp_path):
+@pytest.mark.parametrize(
+    ("state", "manager", "seen"),
+    [
+        ("Completed", VERSION, None),
+        ("In Progress", VERSION, "In Progress"),
+        ("N/A", "580.178.05", "580.178.05"),
+        ("N/A", None, "not running"),
+    ],
+)
+def test_eight_gpus_with_nvswitches(host, state, manager, seen):
+    eight_with_switches(host)
+    host.set_smi(fabric_state=state)
+    if manager:
+        host.write("usr/bin/nv-fabricmanager", f"#!/bin/sh\necho 'Fabric Manager version is : {manager}'")
+    facts = host.facts()
+    assert (len({gpu.uuid for gpu in facts.gpus}), facts.fabric.nvswitches) == (8, 4)
+    assert [(finding.code, seen in finding.evidence[0]) for finding in faults(facts)] == [
+        ("fabric-manager-down", True)
+    ] * bool(seen)
+
+
+def test_no_driver(host):
+    host.without_driver()
+    facts = host.facts()
+    assert (facts.gpus, facts.driver, codes(facts)) == ([Gpu(ADDRESS, device_id="0x2330")], Driver(), [])
+
+
+def test_no_gpu_at_all(tmp_path):
+    facts = gather(tmp_path, None)
+    assert (facts.gpus, facts.os, codes(facts)) == ([], None, [])
+
+
+@pytest.mark.parametrize("known_by", ["the library", "nvidia-smi"])
+def test_a_version_mismatch(host, known_by):
+    host.rows = []
+    host.set_smi("Failed to initialize NVML: Driver/library version mismatch")
+    if known_by == "the library":
+        (host.root / "usr/lib64").mkdir()
+        (host.root / "usr/lib64/libnvidia-ml.so.1").symlink_to("libnvidia-ml.so.590.48.01")
+    facts = host.facts()
+    assert (facts.driver.version, len(facts.gpus), facts.gpus[0].lost) == (VERSION, 1, None)
+    assert codes(facts) == [("driver-library-mismatch", "error")]
+
+
+@pytest.mark.parametrize("others_listed", [True, False])
+def test_a_lost_gpu(host, others_listed):
+    eight_with_switches(host)
+    host.rows = host.rows[:-1] if others_listed else []
+    host.set_smi("Unable to determine the device handle for GPU0000:20:00.0: Unknown Error", fabric_state="Completed")
+    host.write("proc/uptime", "200000.0 1.0")
+    lines = ((5, "1a", 48), (199_000, "1b", 31), (199_000, "20", 79))
+    host.write(
+        "dev/kmsg",
+        "".join(
+            f"4,1,{at}000000,-;NVRM: Xid (PCI:0000:{bus}:00): {code}, pid='<unknown>'\n" for at, bus, code in lines
+        ),
+    )
+    facts = host.facts()
+    assert [gpu.pci_address for gpu in facts.gpus if gpu.lost] == ["0000:20:00.0"]
+    assert [gpu.xids for gpu in facts.gpus] == [[], [], [31], [], [], [], [], [79]]
+    assert (faults(facts)[0].code, faults(facts)[0].evidence) == (
+        "gpu-lost",
+        ["GPU 0000:20:00.0: not in nvidia-smi, after Xid [79]"],
+    )
+
+
+def test_a_hung_nvidia_smi_is_a_finding_and_the_rest_arrives(host, monkeypatch):
+    monkeypatch.setattr(smi, "SECONDS", 0.3)
+    host.write("usr/local/nvidia/bin/nvidia-smi", "#!/bin/sh\nexec sleep 30")
+    notes = host.root / f"proc/driver/nvidia/gpus/{ADDRESS}/information"
+    notes.parent.mkdir(parents=True, exist_ok=True)
+    notes.unlink(missing_ok=True)
+    os.mkfifo(notes)
+    facts = host.facts()
+    assert (len(facts.gpus), facts.driver.version, codes(facts)) == (1, VERSION, [("driver-broken", "error")])
+    assert "no answer" in faults(facts)[0].evidence[0]
+
+
+EMPTY, BAR = "0x0 0x0 0x0\n", "0x1000 0x1fff 0x40200\n"
+APT = 'APT::Periodic::Unattended-Upgrade "1";'
+UNATTENDED = {
+    "usr/bin/unattended-upgrade": "",
+    "var/lib/dpkg/status": "Package: libnvidia-compute-580\nStatus: install ok installed",
+}
+
+
+@pytest.mark.parametrize(
+    ("has_driver", "files", "expected"),
+    [
+        (False, {"proc/modules": "nouveau 1 0 - Live"}, [("nouveau-loaded", "warning")]),
+        (False, {"etc/modprobe.d/v.conf": "options vfio-pci ids=10de:2330"}, [("gpu-bound-to-vfio", "warning")]),
+        (False, {"etc/modprobe.d/v.conf": "# options vfio-pci ids=10de:2330\noptions vfio-pci ids=8086:1"}, []),
+        (False, {f"{DEVICE}/resource": BAR + EMPTY * 5}, [("gpu-bar-unassigned", "error")]),
+        (False, {f"{DEVICE}/resource": BAR * 2 + EMPTY * 4}, []),
+        (True, {"dev/kmsg": "4,1,5,-;NVRM: Xid (PCI:0000:00:06): 48, DBE\n"}, [("gpu-errors-logged", "warning")]),
+        (True, {f"{DEVICE}/device": "0x1bb3"}, [("driver-wrong-flavour", "error")]),
+        (True, {**UNATTENDED, "etc/apt/apt.conf.d/20": APT}, [("driver-upgrades-unattended", "warning")]),
+        (
+            True,
+            {**UNATTENDED, "etc/apt/apt.conf.d/20": APT + 'Unattended-Upgrade::Package-Blacklist { "libnvidia-"; }'},
+            [],
+        ),
+    ],
+)
+def test_what_blocks_or_threatens_a_driver(host, has_driver, files, expected):
+    if not has_driver:
+        host.without_driver()
+    for name, text in files.items():
+        host.write(name, text)
+    assert codes(host.facts()) == expected
+
+
+@pytest.mark.parametrize(
+    ("byte", "lockdown", "expected"),
+    [
+        ("\x01", "none [integrity]", (True, True)),
+        ("\x01", "[none] integrity", (True, False)),
+        ("\x00", "", (False, False)),
+    ],
+)
+def test_secure_boot(host, byte, lockdown, expected):
+    host.write("sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c", f"\x06\0\0\0{byte}")
+    host.write("sys/kernel/security/lockdown", lockdown)
+    kernel = host.facts().kernel
+    assert (kernel.secure_boot, kernel.refuses_unsigned) == expected
+
+
+def test_what_the_operator_installed_is_not_the_hosts(host):
+    host.set_smi(path="run/nvidia/driver/usr/bin/nvidia-smi")
+    host.write("usr/local/nvidia/toolkit/nvidia-container-runtime", "")
+    host.write("run/cdi/management.json", '{"kind": "management.nvidia.com/gpu"}')
+    facts = host.facts()
+    assert (facts.driver.source, facts.toolkit.source, facts.toolkit.cdi_specs) == (
+        "operator",
+        "operator",
+        ["/run/cdi/management.json"],
+    )
+    host.remove("run/nvidia/driver", "usr/local/nvidia/bin")
+    assert codes(host.facts()) == [("driver-broken", "error")]
+    host.write("run/nvidia/validations/x", "")
+    host.write("usr/bin/nvidia-container-runtime", "#!/bin/sh\necho NVIDIA Container Runtime version 1.17.8")
+    facts = host.facts()
+    assert (facts.driver.source, facts.toolkit.source, facts.toolkit.version, codes(facts)) == (
+        "operator",
+        "host",
+        "1.17.8",
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("files", "platform", "runtime"),
+    [
+        (["var/lib/rancher/k3s/agent/etc/containerd/config.toml"], "standard", None),
+        (
+            ["var/lib/rancher/k3s/agent/etc/containerd/config.toml", "run/k3s/containerd/containerd.sock"],
+            "k3s",
+            "containerd",
+        ),
+        (["etc/k0s/containerd.toml", "run/k0s/containerd.sock"], "k0s", "containerd"),
+        (
+            ["var/snap/microk8s/current/args/containerd.toml", "var/snap/microk8s/common/run/containerd.sock"],
+            "microk8s",
+            "containerd",
+        ),
+        (["run/cri-dockerd.sock"], "standard", "docker"),
+        (["run/crio/crio.sock"], "standard", "crio"),
+    ],
+)
+def test_platforms_and_runtimes(tmp_path, files, platform, runtime):
+    host = Host(tmp_path)
+    for name in files:
+        host.write(name, "")
+    facts = host.facts()
+    assert (facts.platform, facts.runtime.name) == (platform, runtime)
+
+
+def test_the_kubelets_own_setting_beats_a_socket_that_is_merely_there(host):
+    host.write("run/cri-dockerd.sock", "")
+    host.write("var/lib/kubelet/config.yaml", 'containerRuntimeEndpoint: "unix:///var/run/crio/crio.sock"\r\n')
+    assert (host.facts().runtime.name, host.facts().runtime.socket) == ("crio", "/run/crio/crio.sock")
+
+
+@pytest.mark.parametrize(
+    ("image", "command", "variables", "program"),
+    [
+        ("mirror.example.com:5000/rancher/mirrored-nvidia-dcgm-exporter:3@sha256:0", [], [], "dcgm-exporter"),
+        ("example.com/metrics:1", ["/bin/sh", "-c", "sleep 1; exec /usr/bin/dcgm-exporter -f x"], [], "dcgm-exporter"),
+        ("example.com/metrics:1", [], ["DCGM_EXPORTER_LISTEN"], "dcgm-exporter"),
+        ("example.com/dcgm-exporter-dashboard:1", [], ["DCGM_EXPORTER_URL"], "program"),
+        ("example.com/dcgm-exporter/curl", ["curl", "http://dcgm-exporter"], [], "program"),
+        ("utkuozdemir/nvidia_gpu_exporter:1.2", [], [], "GPU exporter"),
+        ("nvcr.io/nvidia/k8s-device-plugin:v0.17.0", [], [], "device plugin"),
+        ("nvcr.io/nvidia/k8s-device-plugin:v0.17.0", ["gpu-feature-discovery"], [], "GPU feature discovery"),
+        ("rocm/k8s-device-plugin", [], [], "program"),
+    ],
+)
+def test_a_program_is_known_by_what_runs(image, command, variables, program):
+    assert classify(image, command, variables) == program
+
+
+@pytest.fixture
+def with_cuda(host, monkeypatch):
+    if not shutil.which("tcc"):
+        pytest.skip("needs tcc, which `make unit` brings")
+    (host.root / "usr/lib64").mkdir()
+    images.build_libcuda(host.root / "usr/lib64/libcuda.so.1")
+    monkeypatch.setenv("LAB_DEVICES", str(host.root / "dev"))
+    return host
+
+
+def test_the_self_test_tries_each_idle_gpu_and_no_other(with_cuda):
+    host = with_cuda
+    for index, error in enumerate(("0", "1", "hang", "hang", None)):
+        address = f"0000:1{index}:00.0"
+        host.add_gpu(address)
+        host.write(f"dev/nvidia{index}", f"UUID=GPU-{address}\nERROR={error}\n" if error else "")
+    host.set_smi(busy=[UUID, "GPU-0000:13:00.0"])
+    facts = host.facts()
+    cuda.self_test(host.root, facts.gpus, facts.driver, seconds=1.5)
+    assert [gpu.self_test for gpu in facts.gpus] == [
+        "not run: it is in use",
+        "passed",
+        "1 of 50176 sums are wrong",
+        "no answer within 1.5 s",
+        "not run: it is in use",
+        "cuInit failed with 100: no CUDA-capable device is detected",
+    ]
+    assert [len(finding.evidence) for finding in self_tested(facts.gpus, cuda.PASSED, cuda.NOT_RUN)] == [3]
+
+
+def test_it_runs_on_python_3_8_with_the_standard_library_alone(with_cuda):
     python = shutil.which(CACHE / "python38/bin/python") or pytest.skip("needs Python 3.8, which `make unit` brings")
-    host({"usr/bin/nvidia-smi": smi(ROW)})
+    with_cuda.write("dev/nvidia0", f"UUID={UUID}\n")
     script = f"""
-import pathlib, sys
+import dataclasses, json, pathlib, sys
 sys.path.insert(0, {str(PROJECT)!r})
-from plugins.module_utils._host.facts import gather
-from plugins.module_utils._runtime import config_file
-print(gather(pathlib.Path({str(tmp_path)!r}), None).gpus[0].memory_mib)"""
-    assert subprocess.check_output([python, "-ISB", "-c", script], text=True) == "81559\n"
+from plugins.module_utils._host import cuda, facts, faults
+root = pathlib.Path({str(with_cuda.root)!r})
+found = facts.gather(root, None)
+cuda.self_test(root, found.gpus, found.driver)
+print(json.dumps(dataclasses.asdict(found)))"""
+    expected = with_cuda.facts()
+    expected.gpus[0].self_test = "passed"
+    assert json.loads(subprocess.check_output([python, "-ISB", "-c", script])) == asdict(expected)

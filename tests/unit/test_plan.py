@@ -1,12 +1,12 @@
 import pytest
 
 from plugins.module_utils._cluster.hosts import Host, match
-from plugins.module_utils._plan import fit
+from plugins.module_utils._plan import fit, runtime
 from plugins.module_utils._plan.derive import derive
 from plugins.module_utils._plan.machine import faults
 from plugins.module_utils._release import holds
-from plugins.module_utils._values.tree import env_of, get, merge, nest
-from tests.unit.builders import NFD, NFD_GPU, daemonset, machine, node, site
+from plugins.module_utils._values.tree import env_list, env_of, get, merge, nest
+from tests.unit.builders import BINARY, NFD, NFD_GPU, daemonset, machine, node, site
 
 GPU_TOLERATION = {"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}
 DEFAULTS = merge(
@@ -35,6 +35,10 @@ def values_for(*machines, user=None, others=(), **cluster):
         ([OWN, {**OWN, "cdi": False}], False, False, False),
         ([{"cdi": False, "runtime": "containerd://1.7.27"}], True, True, True),
         ([OLD], True, True, False),
+        ([{**OWN, "platform": "rke2"}], False, False, True),
+        ([{**OWN, "platform": "microk8s"}], False, True, True),
+        ([{**OWN, "runtime": "docker://27.1.0"}], False, False, False),
+        ([{**OWN, "runtime": "cri-o://1.33.0", "cdi": False}], False, False, True),
     ],
 )
 def test_who_brings_what(fleet, driver, toolkit, cdi):
@@ -78,7 +82,7 @@ def test_an_nfd_that_is_already_there():
         (OWN, {"toolkit": "host"}, "driver-missing", "driver.enabled: true"),
         (OWN, {"driver": "host"}, "toolkit-missing", "toolkit.enabled: true"),
         (OWN, {**OWN, **OLD}, "runtime-no-cdi", "cdi.enabled: false"),
-        (OWN, {**OWN, "platform": "k3s"}, "runtime-not-configured", "restart k3s"),
+        (OWN, {**OWN, "platform": "k0s"}, "runtime-not-configured", "k0s's own way"),
         ({}, {"platform": "rke2"}, "runtime-wrong-socket", "/run/k3s/containerd/containerd.sock"),
         ({"platform": "rke2"}, {}, "runtime-wrong-socket", "/run/containerd/containerd.sock"),
         (
@@ -95,6 +99,44 @@ def test_a_later_node_that_does_not_fit(first, later, code, line):
     assert line in finding.fix
 
 
+GB10, P4 = {"device_id": "0x2e12", "needs_flavour": "open"}, {"device_id": "0x1bb3", "needs_flavour": "proprietary"}
+TEMPLATE = nest("toolkit.env", env_list({"CONTAINERD_CONFIG": "/x/config.toml.tmpl"}))
+FROM_FILE = nest("toolkit.env", env_list({"RUNTIME_CONFIG_SOURCE": "file"}))
+WITH_HANDLER = {"handlers": {"runc": "runc", "nvidia": BINARY}}
+
+
+@pytest.mark.parametrize(
+    ("part", "fields", "user", "expected"),
+    [
+        ("kernel", {"refuses_unsigned": True}, {}, ["driver-secure-boot"]),
+        ("kernel", {"refuses_unsigned": True}, nest("driver.usePrecompiled", True), []),
+        ("kernel", {"secure_boot": True}, {}, []),
+        ("gpu", GB10, nest("driver.kernelModuleType", "proprietary"), ["driver-wrong-flavour"]),
+        ("gpu", GB10, nest("devicePlugin.version", "v0.17.3"), ["plugin-too-old"]),
+        ("gpu", GB10, nest("devicePlugin.version", "v0.17.4"), []),
+        ("gpu", P4, nest("driver.version", "595.91.07"), ["driver-too-new"]),
+        ("gpu", P4, nest("driver.version", "580.126.20"), []),
+        ("runtime", {"socket": "/data/containerd.sock"}, {}, []),
+        ("runtime", {"socket": "/data/containerd.sock"}, nest("toolkit.env", []), ["runtime-wrong-socket"]),
+        ("runtime", {"config_version": 2, "newest_config_version": 4}, {}, ["runtime-dropin-too-new"]),
+        ("runtime", {"config_version": 2, "newest_config_version": 4}, FROM_FILE, []),
+        ("runtime", {"config_version": 2, "newest_config_version": 3}, {}, []),
+        ("runtime", {}, TEMPLATE, ["runtime-config-is-template"]),
+        ("runtime", {"odd_case": ["runc"]}, {}, ["runtime-option-case"]),
+        ("runtime", {"unread_files": ["/etc/containerd/config.d/99-nvidia.toml"]}, {}, ["runtime-dropin-not-imported"]),
+        ("runtime", {"full_template": "config.toml.tmpl"}, {}, ["runtime-template-replaced"]),
+        ("runtime", {"managed_by": "Kubespray"}, {}, ["runtime-config-managed"]),
+        ("runtime", {"managed_by": "Kubespray", **WITH_HANDLER}, {}, []),
+        ("runtime", {"systemd_cgroup": ["runc"], **WITH_HANDLER}, {}, ["runtime-cgroup-mismatch"]),
+        ("runtime", {"systemd_cgroup": ["runc"]}, nest("cdi.enabled", False), ["runtime-loses-gpus-on-reload"]),
+    ],
+)
+def test_a_host_against_the_values(part, fields, user, expected):
+    host = machine()
+    vars(host.facts.gpus[0] if part == "gpu" else getattr(host.facts, part)).update(fields)
+    assert [finding.code for finding in fit.misfits(host, site(), values_for(host, user=user))] == expected
+
+
 def test_one_driver_image_serves_one_os():
     def blamed(*machines, release=None):
         place = site(*(item.node for item in machines), release=release)
@@ -108,10 +150,10 @@ def test_one_driver_image_serves_one_os():
 
 def test_a_sandboxing_default_runtime_is_kept():
     host = machine(**OWN, **OLD)
-    assert fit.runtime_step(host, values_for(host)).set_as_default
+    assert runtime.step(host, values_for(host)).set_as_default
     host.facts.runtime.handlers["kata"], host.facts.runtime.default = "io.containerd.kata.v2", "kata"
-    assert not fit.runtime_step(host, values_for(host)).set_as_default
-    assert fit.runtime_step(host, values_for(machine())) is None
+    assert not runtime.step(host, values_for(host)).set_as_default
+    assert runtime.step(host, values_for(machine())) is None
 
 
 @pytest.mark.parametrize(

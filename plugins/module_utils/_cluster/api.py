@@ -51,7 +51,8 @@ class Api:
         self.settings = credentials.load(params)
         self.settings.connection_pool_maxsize = 2 * _CONCURRENCY
         self._pool = client.ApiClient(self.settings).rest_client.pool_manager
-        self.version = json.loads(self._send("GET", "/version", retries=_FIRST_CONTACT, seconds=4).data)["gitVersion"]
+        retries = _PATIENT if params["api_was_up"] else _FIRST_CONTACT
+        self.version = json.loads(self._send("GET", "/version", retries=retries, seconds=4).data)["gitVersion"]
 
     def kubeconfig(self) -> Obj:
         return credentials.as_kubeconfig(self.settings)

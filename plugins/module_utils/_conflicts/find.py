@@ -1,116 +1,150 @@
-"""Find hand-installed DCGM exporters in the cluster, and decide what may be done about each."""
+"""Find the workloads that compete with the operator, by what they run."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Collection
+from typing import Collection, Iterator
 
 from .._cluster.api import Api
-from .._cluster.objects import Obj, annotations_of, full_name, is_ready, labels_of, namespace_of, owner_of, programs_of
-from .._cluster.resources import PODS, Query
-from .._findings import WARNING, Finding, listed
-from .._release.stored import Release, read_release, release_of
+from .._cluster.objects import (
+    Obj,
+    annotations_of,
+    full_name,
+    is_ready,
+    labels_of,
+    name_of,
+    namespace_of,
+    owner_of,
+    pod_spec,
+)
+from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, PODS, REPLICA_SETS, STATEFUL_SETS, Query, Resource
+from .._cluster.workloads import pods_on
+from .._programs import OTHER, PORT, classify
 
-_COMPANIONS = {"dcgm-exporter", "dcgm", "kube-rbac-proxy"}
-_EXPORTER_KINDS = {
-    *("ConfigMap", "Secret", "Service", "ServiceAccount", "ServiceMonitor", "PodMonitor", "NetworkPolicy"),
-    *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"),
-}
-# A label or annotation that shows that a controller would put the exporter back.
-_MANAGERS = {
-    "argocd.argoproj.io/tracking-id": "Argo CD",
-    "argocd.argoproj.io/instance": "Argo CD",
-    "helm.toolkit.fluxcd.io/name": "Flux",
-    "kustomize.toolkit.fluxcd.io/name": "Flux",
-    "objectset.rio.cattle.io/id": "Fleet, or a manifest of RKE2 or k3s",
-    "addonmanager.kubernetes.io/mode": "the cluster's add-on manager",
-}
+_CONTROLLERS = {resource.kind: resource for resource in (DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS)}
+_SIDECARS = ("dcgm", "kube-rbac-proxy", "proxyv2", "proxy", "linkerd-proxy")
 
 
 @dataclass(frozen=True)
-class Exporter:
-    """`nodes` are the ones that it serves now."""
+class Workload:
+    """`nodes` are the ones that it serves now. `strangers` are its containers that have another purpose."""
 
-    daemonset: Obj
-    release: Release | None
-    nodes: frozenset[str]
+    resource: Resource
+    item: Obj
+    nodes: frozenset[str] = frozenset()
 
     @property
     def title(self) -> str:
-        return (
-            f"Helm release {self.release.namespace}/{self.release.name}"
-            if self.release
-            else f"DaemonSet {full_name(self.daemonset)}"
+        return f"{self.resource.kind} {full_name(self.item)}"
+
+    @property
+    def template(self) -> Obj:
+        template: Obj = self.item if self.resource is PODS else self.item["spec"]["template"]
+        return template
+
+    @property
+    def program(self) -> str:
+        return _program(self.template["spec"])
+
+    @property
+    def holds_port(self) -> bool:
+        return _holds_port(self.template["spec"])
+
+    @property
+    def is_static(self) -> bool:
+        return "kubernetes.io/config.mirror" in annotations_of(self.item)
+
+    @property
+    def strangers(self) -> list[str]:
+        images = (
+            container["image"]
+            for container in self.template["spec"]["containers"]
+            if _program({"containers": [container]}) == OTHER
         )
+        return [
+            image for image in images if image.partition("@")[0].rpartition("/")[2].partition(":")[0] not in _SIDECARS
+        ]
+
+    @property
+    def pods(self) -> Query:
+        if self.resource is PODS:
+            return Query(PODS, namespace_of(self.item), fields=f"metadata.name={name_of(self.item)}")
+        return Query(PODS, namespace_of(self.item), ",".join(map("=".join, labels_of(self.template).items())))
+
+    def owns(self, pod: Obj) -> bool:
+        owner = owner_of(pod)
+        if self.resource is DEPLOYMENTS:
+            return bool(owner.get("name", "").rpartition("-")[0] == name_of(self.item))
+        return self.item["metadata"]["uid"] in (owner.get("uid"), pod["metadata"]["uid"])
 
 
-def is_manual_exporter(daemonset: Obj) -> bool:
-    """Known by what it runs. The operator's own copy has the same image, and an owner from NVIDIA's API group."""
-    operators = owner_of(daemonset).get("apiVersion", "").startswith("nvidia.com/") or (
-        labels_of(daemonset).get("app.kubernetes.io/managed-by") == "gpu-operator"
-    )
-    return (
-        "dcgm-exporter" in programs_of(daemonset)
-        and not operators
-        and not daemonset["metadata"].get("deletionTimestamp")
-    )
-
-
-def observe(api: Api, daemonsets: list[Obj]) -> list[Exporter]:
-    found = []
-    for daemonset in filter(is_manual_exporter, daemonsets):
-        selector = ",".join(
-            f"{key}={value}" for key, value in daemonset["spec"]["selector"].get("matchLabels", {}).items()
+def observe(api: Api, daemonsets: list[Obj], scope: Collection[str]) -> list[Workload]:
+    """DaemonSets anywhere, since they spread to new nodes; and whatever else has a pod on these nodes."""
+    found = [Workload(DAEMON_SETS, item) for item in daemonsets if _competes(pod_spec(item))]
+    pods = (pod for pod in pods_on(api, scope) if owner_of(pod).get("kind") != "DaemonSet" and _competes(pod["spec"]))
+    by_owner = {
+        owner_of(pod).get("uid") if owner_of(pod).get("kind") in _CONTROLLERS else pod["metadata"]["uid"]: pod
+        for pod in pods
+    }
+    found += [top for pod in by_owner.values() for top in _top(api, PODS, pod)]
+    unique = {
+        workload.title: workload
+        for workload in found
+        if not is_the_operators(workload.item) and not workload.item["metadata"].get("deletionTimestamp")
+    }
+    return [
+        Workload(
+            workload.resource,
+            workload.item,
+            frozenset(
+                pod["spec"]["nodeName"] for pod in api.list(workload.pods) if is_ready(pod) and workload.owns(pod)
+            ),
         )
-        pods = api.list(Query(PODS, namespace_of(daemonset), selector))
-        nodes = {
-            pod["spec"]["nodeName"]
-            for pod in pods
-            if is_ready(pod) and owner_of(pod).get("uid") == daemonset["metadata"]["uid"]
-        }
-        owner = release_of(daemonset)
-        found.append(Exporter(daemonset, read_release(api, *owner) if owner else None, frozenset(nodes)))
-    return found
-
-
-def objection(
-    exporter: Exporter, replaced: Collection[str], scope: Collection[str], *, allow_disruption: bool
-) -> Finding | None:
-    """Why the exporter has to stay, if it does. `replaced` are the nodes where the operator's will run."""
-    title = exporter.title
-    if exporter.nodes and exporter.nodes.isdisjoint(scope):
-        return Finding(
-            "exporter-kept",
-            f"the exporter in {title} stays: it serves no node of this run",
-            "nothing to do",
-            severity=WARNING,
-        )
-    marks = {**labels_of(exporter.daemonset), **annotations_of(exporter.daemonset)}
-    manager = next((name for key, name in _MANAGERS.items() if key in marks), owner_of(exporter.daemonset).get("kind"))
-    keep = "or keep it, and set dcgmExporter.enabled: false"
-    if manager:
-        summary = f"the exporter in {title} is managed by {manager}, which would put it back"
-        return Finding("exporter-managed", summary, f"remove it there; {keep}")
-    others = [f"container image {name}" for name in programs_of(exporter.daemonset) if name not in _COMPANIONS]
-    others += [
-        f"{item['kind']} {item['metadata']['name']}"
-        for item in (exporter.release.objects if exporter.release else ())
-        if item["kind"] not in _EXPORTER_KINDS
-        and (item["kind"], item["metadata"]["name"]) != ("DaemonSet", exporter.daemonset["metadata"]["name"])
+        for workload in unique.values()
     ]
-    if others:
-        return Finding(
-            "exporter-not-alone", f"{title} holds more than an exporter", f"turn the exporter off there; {keep}", others
+
+
+def is_the_operators(item: Obj) -> bool:
+    """Its own copies have the same images, and an owner from NVIDIA's API group."""
+    return (
+        bool(owner_of(item).get("apiVersion", "").startswith("nvidia.com/"))
+        or labels_of(item).get("app.kubernetes.io/managed-by") == "gpu-operator"
+    )
+
+
+def _top(api: Api, resource: Resource, item: Obj) -> Iterator[Workload]:
+    """Nothing, if the owner has just been deleted."""
+    owner = owner_of(item)
+    kind = _CONTROLLERS.get(owner["kind"]) if owner.get("apiVersion") == "apps/v1" else None
+    above = kind and api.get(kind, owner["name"], namespace_of(item))
+    if kind is None:
+        yield Workload(resource, item)
+    elif above:
+        yield from _top(api, kind, above)
+
+
+def _competes(spec: Obj) -> bool:
+    return _program(spec) != OTHER or _holds_port(spec)
+
+
+def _program(spec: Obj) -> str:
+    programs = (
+        classify(
+            container["image"],
+            container["command"] + container.get("args", []) if "command" in container else (),
+            (item["name"] for item in container.get("env") or ()),
         )
-    outside, failed = exporter.nodes.difference(scope), exporter.nodes.intersection(scope).difference(replaced)
-    if outside and not allow_disruption:
-        summary = f"removing the exporter in {title} reaches nodes outside this run: {listed(outside)}"
-        fix = (
-            "run on all GPU nodes; or set gpu_allow_disruption: true, which ends their GPU metrics until they "
-            "are brought up"
-        )
-        return Finding("change-beyond-limit", summary, fix, [f"- {title}"])
-    if failed:
-        summary = f"the exporter in {title} stays, since the operator's will not run on {listed(failed)}"
-        return Finding("exporter-kept", summary, "repair those nodes and run again", severity=WARNING)
-    return None
+        for container in spec["containers"]
+    )
+    return next((program for program in programs if program != OTHER), OTHER)
+
+
+def _holds_port(spec: Obj) -> bool:
+    ports = [port for container in spec["containers"] for port in container.get("ports") or ()]
+    if any(
+        port.get("hostPort") == PORT or (spec.get("hostNetwork") and port["containerPort"] == PORT) for port in ports
+    ):
+        return True
+    return bool(
+        spec.get("hostNetwork") and not ports and _program(spec) != OTHER and f":{PORT}" in str(spec["containers"])
+    )

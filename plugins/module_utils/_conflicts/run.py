@@ -1,62 +1,48 @@
-"""Save, then remove, the exporters that may go."""
+"""Save, then remove, the competitors in the cluster that may go."""
 
 from __future__ import annotations
 
+import hashlib
 import json
-from typing import Any, Collection
+from typing import Any
 
-from .._cluster.api import Api
-from .._cluster.objects import Obj, name_of, namespace_of
-from .._cluster.resources import DAEMON_SETS, NODES, SECRETS, Query
+from .._cluster import hosts
+from .._cluster.api import Api, each
+from .._cluster.objects import Obj, annotations_of, name_of, namespace_of, owner_of
+from .._cluster.resources import ADDONS, DAEMON_SETS, HELM_CHARTS, NODES, PODS, SECRETS, Query, Resource
+from .._cluster.watch import Watch
 from .._entry import Call
 from .._findings import INFO, Finding, StopError, result, stop_on_errors
+from .._programs import PLUGIN, came_back
+from .._progress import Progress
+from .._release import operands
 from .._release.helm import workspace
-from .._release.operands import EXPORTER
 from .._release.stored import our_secret
-from .._values.tree import Values, merge
-from . import find, scraping
-from .find import Exporter
+from .._values.tree import merge
+from . import decide, find, owners, rancher
+from .owners import Owner
 
 SAVED_PREFIX = "gpuops-bringup-saved-"
-
-
-def decide(
-    api: Api,
-    daemonsets: list[Obj],
-    nodes: tuple[Collection[str], Collection[str]],
-    operator: tuple[Values, str],
-    *,
-    allow_disruption: bool,
-) -> tuple[list[Exporter], list[Finding]]:
-    """`nodes` are those to bring up, and all of this run. `operator` is the release's values and namespace."""
-    going, findings = [], []
-    for exporter in find.observe(api, daemonsets) if EXPORTER.enabled(operator[0]) else ():
-        objection = find.objection(exporter, *nodes, allow_disruption=allow_disruption) or scraping.gap(
-            scraping.observe(api, namespace_of(exporter.daemonset)), exporter, *operator
-        )
-        if objection:
-            findings.append(objection)
-        else:
-            going.append(exporter)
-    return going, findings
 
 
 def run(call: Call) -> dict[str, Any]:
     params = call.params
     api = Api(params)
-    nodes = [name_of(node) for node in api.list(Query(NODES))] if params["nodes"] is None else params["nodes"]
-    operator = {"dcgmExporter": params["operator_exporter"]}, params["namespace"]
-    going, findings = decide(
-        api,
-        api.list(Query(DAEMON_SETS)),
-        (nodes, params["scope"] or nodes),
-        operator,
-        allow_disruption=params["allow_disruption"],
-    )
-    stop_on_errors(findings)
-    if not call.check_mode:
-        findings += [_remove(api, exporter) for exporter in going]
-    titles = [exporter.title for exporter in going]
+    nodes, daemonsets = each(api.list, map(Query, (NODES, DAEMON_SETS)))
+    situation = _situation(params, nodes)
+    if params["expect_gone"] is not None:
+        found = owners.group(api, find.observe(api, daemonsets, situation.scope))
+        return result([came_back(owner.title) for owner in found if owner.title in params["expect_gone"]])
+    going, findings = decide.in_the_cluster(api, daemonsets, situation)
+    stop_on_errors(finding for finding in findings if finding.node is None)
+    try:
+        for owner in () if call.check_mode else going:
+            findings.append(_remove(api, owner, call))
+            _wait_until_gone(api, owner, call)
+            _register_again(api, owner, daemonsets)
+    except StopError as error:  # Reported with what is gone so far, and how to get that back.
+        findings += error.findings
+    titles = [owner.title for owner in going]
     return result(
         findings,
         changed=bool(going),
@@ -69,61 +55,142 @@ def restore_command(namespace: str, secret: str) -> str:
     return f"kubectl get secret -n {namespace} {secret} -o jsonpath={{.data.restore}} | base64 -d | kubectl apply -f -"
 
 
-def _remove(api: Api, exporter: Exporter) -> Finding:
-    release, daemonset = exporter.release, exporter.daemonset
-    namespace = release.namespace if release else namespace_of(daemonset)
-    name = f"{SAVED_PREFIX}{name_of(daemonset)[:200]}-{daemonset['metadata']['uid'][:8]}"
-    saved = {"apiVersion": "v1", "kind": "List", "items": _restorable(exporter)}
-    api.apply(SECRETS, our_secret(name, namespace, {"restore": json.dumps(saved)}))
-    if release:
-        with workspace() as helm:
-            error = helm.on_cluster(api, namespace, "uninstall", release.name).error
-        if error:
-            raise StopError(
-                Finding(
-                    "exporter-not-removed",
-                    f"could not remove {exporter.title}",
-                    "clear the cause and run again",
-                    [error],
-                )
-            )
-    api.delete(
-        DAEMON_SETS, daemonset, preconditions={"uid": daemonset["metadata"]["uid"]}
-    )  # Helm leaves what is marked "keep".
+def _situation(params: dict[str, Any], nodes: list[Obj]) -> decide.Situation:
+    by_name = {name_of(node): node for node in nodes}
+    matches = hosts.match(hosts.read_hosts(params["hosts"] or ()), nodes)
+    if params["hosts"] is not None:
+        replaced, scope = list(matches.usable), list(matches.names.values())
+    else:
+        replaced = list(by_name) if params["nodes"] is None else params["nodes"]
+        scope = params["scope"] or replaced
+    facts = {name: host.facts for name, host in matches.usable.items() if host.facts}
+    values = merge({"devicePlugin": {"enabled": False}, "gfd": {"enabled": False}}, params["operator_values"])
+    return decide.Situation(
+        replaced, scope, values, params["namespace"], params["keep"], params["allow_disruption"], by_name, facts
+    )
+
+
+def _remove(api: Api, owner: Owner, call: Call) -> Finding:
+    first = owner.workloads[0]
+    namespace = owner.release.namespace if owner.release else namespace_of(first.item)
+    saved = json.dumps({"apiVersion": "v1", "kind": "List", "items": _restorable(owner)})
+    name = (
+        ""
+        f"{SAVED_PREFIX}{name_of(first.item)[:200]}-{hashlib.sha256(first.item['metadata']['uid'].encode()).hexdigest()[:8]}"
+        ""
+    )
+    api.apply(SECRETS, our_secret(name, namespace, {"restore": saved}))
+    error = _remove_at_the_top(api, owner, call.params["rancher"])
+    if error:
+        raise StopError(
+            Finding("exporter-not-removed", f"could not remove {owner.title}", "clear the cause and run again", [error])
+        )
+    code = "exporter-removed" if "exporter" in first.program else "conflict-removed"
+    fix = f"to bring it back: {restore_command(namespace, name)}"
     return Finding(
-        "exporter-removed",
-        f"removed the exporter in {exporter.title}",
-        f"to bring it back: {restore_command(namespace, name)}",
+        code,
+        f"removed the {first.program} in {owner.title}",
+        fix,
         [f"saved in the Secret {namespace}/{name}"],
         severity=INFO,
     )
 
 
-def _restorable(exporter: Exporter) -> list[Obj]:
+def _remove_at_the_top(api: Api, owner: Owner, rancher_api: dict[str, Any] | None) -> str:
+    release, chart = owner.release, owner.helm_chart
+    if owner.addon:
+        api.delete(ADDONS, owner.addon)
+    if chart:
+        api.delete(HELM_CHARTS, chart)
+    if chart and "helmcharts.helm.cattle.io/unmanaged" not in annotations_of(chart):
+        return ""  # Its controller runs Helm.
+    if release and owner.is_rancher_app and rancher_api:
+        return rancher.uninstall(api, rancher_api, release)
+    with workspace() as helm:
+        error = helm.on_cluster(api, release.namespace, "uninstall", release.name).error if release else ""
+    for workload in () if error else owner.workloads:  # Helm leaves what is marked "keep".
+        api.delete(workload.resource, workload.item, preconditions={"uid": workload.item["metadata"]["uid"]})
+    return error
+
+
+def _wait_until_gone(api: Api, owner: Owner, call: Call) -> None:
+    """Its pods too, which hold the port. One on a node that is down can linger."""
+    queries = {
+        query
+        for item in owner.workloads
+        for query in (
+            item.pods,
+            Query(item.resource, namespace_of(item.item), fields=f"metadata.name={name_of(item.item)}"),
+        )
+    }
+    progress, left = Progress(call.progress), []
+    with Watch(api, list(queries)) as watch:
+        for objects in watch.changes(call.params["timeout"]):
+            left = [
+                item.title
+                for item in owner.workloads
+                if name_of(item.item) in map(name_of, objects[item.resource.kind])
+            ]
+            left += [
+                f"pod {name_of(pod)}"
+                for pod in objects["Pod"]
+                if pod["spec"].get("nodeName") in owner.nodes and any(item.owns(pod) for item in owner.workloads)
+            ]
+            if not left:
+                return
+            progress.show({owner.title: "its pods to end"})
+    summary = f"{owner.title} is still there, {call.params['timeout']} s after its removal"
+    raise StopError(
+        Finding(
+            "exporter-not-removed",
+            summary,
+            "look for a failed uninstall Job, or for another owner that puts it back",
+            left,
+        )
+    )
+
+
+def _register_again(api: Api, owner: Owner, daemonsets: list[Obj]) -> None:
+    """Of two device plugins, the kubelet keeps the last to register. The one that is left does not register again."""
+    if any(item.program == PLUGIN for item in owner.workloads):
+        for daemonset in filter(operands.PLUGIN.runs, filter(find.is_the_operators, daemonsets)):
+            for pod in api.list(find.Workload(DAEMON_SETS, daemonset).pods):
+                if (
+                    pod["spec"].get("nodeName") in owner.nodes
+                    and owner_of(pod).get("uid") == daemonset["metadata"]["uid"]
+                ):
+                    api.delete(PODS, pod)
+
+
+def _restorable(owner: Owner) -> list[Obj]:
     """With Helm's own record and marks among them, the objects come back as the release that they were."""
-    release = exporter.release
-    live = [_as_manifest(exporter.daemonset, "apps/v1", "DaemonSet")]
+    release = owner.release
+    if owner.helm_chart and "helmcharts.helm.cattle.io/unmanaged" not in annotations_of(owner.helm_chart):
+        return [_as_manifest(HELM_CHARTS, owner.helm_chart)]
+    live = [_as_manifest(item.resource, item.item) for item in owner.workloads]
+    live += [_as_manifest(HELM_CHARTS, owner.helm_chart)] if owner.helm_chart else []
     if release is None:
         return live
     marks = {
         "labels": {"app.kubernetes.io/managed-by": "Helm"},
         "annotations": {"meta.helm.sh/release-name": release.name, "meta.helm.sh/release-namespace": release.namespace},
     }
+    known = {(item["kind"], name_of(item)) for item in live}
     rest = [
         merge({"metadata": {"namespace": release.namespace}}, item, {"metadata": marks})
         for item in release.objects
-        if item["kind"] != "DaemonSet"
+        if (item["kind"], name_of(item)) not in known
     ]
-    return [*rest, *live, _as_manifest(release.secret, "v1", "Secret")]
+    return [*rest, *live, _as_manifest(SECRETS, release.secret)]
 
 
-def _as_manifest(item: Obj, api_version: str, kind: str) -> Obj:
+def _as_manifest(resource: Resource, item: Obj) -> Obj:
     metadata = {
         key: value for key, value in item["metadata"].items() if key in ("name", "namespace", "labels", "annotations")
     }
     return {
         **{key: value for key, value in item.items() if key != "status"},
-        "apiVersion": api_version,
-        "kind": kind,
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
         "metadata": metadata,
     }

@@ -11,7 +11,7 @@ from .._cluster.objects import Obj, full_name, labels_of, name_of, namespace_of,
 from .._cluster.resources import NAMESPACES, POD_MONITORS, PROMETHEUSES, SERVICE_MONITORS, SERVICES, Query
 from .._findings import Finding
 from .._values.tree import Values, get
-from .find import Exporter
+from .find import Workload
 
 
 @dataclass(frozen=True)
@@ -30,15 +30,15 @@ def observe(api: Api, namespace: str) -> Monitoring:
     return Monitoring(prometheuses, *(each(api.list, queries) if prometheuses else [[] for _ in queries]))
 
 
-def gap(monitoring: Monitoring, exporter: Exporter, values: Values, namespace: str) -> Finding | None:
+def gap(monitoring: Monitoring, exporter: Workload, title: str, values: Values, namespace: str) -> Finding | None:
     """`values` and `namespace` are the operator's."""
-    pod_labels = labels_of(exporter.daemonset["spec"]["template"])
+    pod_labels = labels_of(exporter.template)
     services = [
         item
         for item in monitoring.services
         if selects(search("spec.selector && {matchLabels: spec.selector}", item), pod_labels)
     ]
-    home = namespace_of(exporter.daemonset)
+    home = namespace_of(exporter.item)
     old = [
         ("service", item)
         for item in monitoring.service_monitors
@@ -57,7 +57,7 @@ def gap(monitoring: Monitoring, exporter: Exporter, values: Values, namespace: s
             }
             return Finding(
                 "servicemonitor-not-selected",
-                f"Prometheus {full_name(prometheus)} scrapes the exporter in {exporter.title}, and would not "
+                f"Prometheus {full_name(prometheus)} scrapes the exporter in {title}, and would not "
                 "scrape the operator's",
                 f"set dcgmExporter.serviceMonitor: {json.dumps(needed)}, and let its "
                 f"serviceMonitorNamespaceSelector take {namespace}",

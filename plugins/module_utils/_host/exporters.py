@@ -1,68 +1,125 @@
-"""dcgm-exporter as a systemd unit: find it by what it runs, save it, and stop it."""
+"""What competes with the operator outside the cluster: units, Docker containers, static pods, the port's holder."""
 
 from __future__ import annotations
 
+import contextlib
+import os
 import re
-import shlex
-import shutil
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Iterator
 
-from .._findings import INFO, Finding, StopError, result
-from . import systemd
-from .files import host_path, read
-from .model import Exporter
+from .._programs import OTHER, PORT, classify
+from . import docker, systemd
+from .files import host_path, listing, read, under
+from .model import CONTAINER, PROCESS, STATIC_POD, UNIT, Exporter
+from .platforms import Platform
 
-SAVED = Path("/var/lib/gpuops-bringup/saved")
 # From lowest to highest precedence.
 _UNIT_FOLDERS = ("lib", "usr/lib", "usr/local/lib", "run", "etc")
-_RUNS_EXPORTER = re.compile(r"""^\s*ExecStart\s*=\s*[-@+!:]*["']?(\S*/)?dcgm-exporter["']?(\s|$)""", re.MULTILINE)
+_START = re.compile(r"^\s*ExecStart\s*=\s*[-@+!:]*(.*)", re.MULTILINE)
+_LISTENING = re.compile(rf"^\s*\d+: \w+:{PORT:04X} \S+ 0A(?:\s+\S+){{5}}\s+(\d+)", re.MULTILINE)
+_IMAGE = re.compile(r"""\bimage"?:[ \t]*["']?([^\s"',}]+)""")
+_TELLTALE = re.compile("dcgm|nvidia|nvml|gpu-feature")
 
 
-def find(root: Path) -> list[Exporter]:
-    """The exporters that run, or that will after a reboot."""
-    units = {path.name: path for folder in _UNIT_FOLDERS for path in root.glob(f"{folder}/systemd/system/*.service")}
-    found = []
-    for unit, path in sorted(units.items()):
-        if _RUNS_EXPORTER.search(read(path)) and path.resolve().name == unit:  # Under another name, it is an alias.
-            active = systemd.show(unit, "ActiveState").get("ActiveState") in ("active", "activating", "reloading")
-            found.append(Exporter(unit, host_path(root, path), active, systemd.is_enabled(unit)))
-    return [exporter for exporter in found if exporter.active or exporter.enabled]
+def find(root: Path, static_pods: str) -> list[Exporter]:
+    """Those that run, or that will after a reboot. A unit comes before the container that it starts."""
+    holders = list(_port_holders(root))
+    cgroups = "\n".join(cgroup for _, cgroup in holders)
+    found = [
+        *_units(root, cgroups),
+        *(_containers(cgroups) if root == Path("/") else ()),
+        *_static_pods(root, static_pods),
+    ]
+    for command, cgroup in holders:
+        program = classify(command=command[:1])
+        unit = re.search(r"/system\.slice/(?:.*/)?([^/\n]+\.service)$", cgroup, re.MULTILINE)
+        name = Path(command[0]).name
+        if re.search(r"kubepods|/k8s\.io/|docker", cgroup) or name == "docker-proxy":
+            continue  # The cluster, or Docker, knows more about it.
+        if not (unit and any(item.name == unit[1] for item in found)):
+            # A unit is taken for the program's own only if it is named like it: cron may have started it.
+            own = unit and re.search(f"{_TELLTALE.pattern}|gpu", unit[1])
+            found.append(
+                Exporter(unit[1] if own and unit else name, UNIT if own else PROCESS, program, holds_port=True)
+            )
+    return found
 
 
-def remove(units: Sequence[str] | None, check_mode: bool) -> dict[str, Any]:
-    found = [exporter for exporter in find(Path("/")) if units is None or exporter.unit in units]
-    findings = [] if check_mode else [_remove(exporter) for exporter in found]
-    before = "".join(f"{item.unit}: active={item.active} enabled={item.enabled}\n" for item in found)
-    after = "".join(f"{item.unit}: active=False enabled=False\n" for item in found)
-    names = [exporter.unit for exporter in found]
-    return result(findings, changed=bool(found), removed=names, diff={"before": before, "after": after})
-
-
-def _remove(exporter: Exporter) -> Finding:
-    path = Path(exporter.path)
-    # `disable` unlinks a unit that was linked in from elsewhere, so that one is restored by its path.
-    restore = f"systemctl enable --now {shlex.quote(str(path.resolve()) if path.is_symlink() else exporter.unit)}"
-    try:
-        SAVED.mkdir(mode=0o700, parents=True, exist_ok=True)
-        shutil.copy2(path, SAVED)
-    except OSError as error:
-        raise _not_removed(exporter, str(error)) from error
-    # No daemon-reload: with systemd cgroups it can cut running containers off from their GPUs.
-    error_text = (
-        systemd.control("stop", exporter.unit).error or systemd.control("disable", exporter.unit, "--no-reload").error
+def manifests(root: Path, platform: Platform) -> dict[str, list[str]]:
+    walk = os.walk(under(root, platform.manifests)) if platform.manifests else ()
+    files = sorted(
+        Path(folder, name) for folder, _, names in walk for name in names if name.endswith((".yaml", ".yml", ".json"))
     )
-    if error_text:
-        raise _not_removed(exporter, error_text)
-    return Finding(
-        "exporter-removed",
-        f"stopped and disabled {exporter.unit}",
-        f"to bring it back, on the host: {restore}",
-        [f"saved as {SAVED / path.name}"],
-        severity=INFO,
-    )
+    return {
+        host_path(root, file): re.findall(r"""(?m)^(?: {0,4}"kind"|kind): *["']?(\w+)""", read(file)) for file in files
+    }
 
 
-def _not_removed(exporter: Exporter, reason: str) -> StopError:
-    fix = "run with become: true, or stop and disable the unit by hand"
-    return StopError(Finding("exporter-not-removed", f"could not remove {exporter.unit}", fix, [reason]))
+def _units(root: Path, port_cgroups: str) -> Iterator[Exporter]:
+    files = {
+        path.name: path
+        for folder in _UNIT_FOLDERS
+        for path in listing(root / folder / "systemd/system")
+        if path.suffix == ".service"
+    }
+    for name, path in sorted(files.items()):
+        text = read(path).replace("\\\n", " ")
+        if not _TELLTALE.search(text) or path.resolve().name != name:  # Under another name, it is an alias.
+            continue
+        words = [word.strip("\"'") for line in _START.findall(text) for word in line.split()]
+        wrapped = words[1:] if words and Path(words[0]).name in ("docker", "podman", "nerdctl", "ctr") else []
+        programs = [
+            classify(command=words),
+            *(classify(word) for word in wrapped if "/" in word and not word.startswith(("/", "-"))),
+        ]
+        program = next((program for program in programs if program != OTHER), OTHER)
+        if program != OTHER and (root != Path("/") or systemd.is_active(name) or systemd.is_enabled(name)):
+            holds = f"/{name}" in port_cgroups or any(re.fullmatch(rf"(.*[=:])?{PORT}:\d+", word) for word in wrapped)
+            yield Exporter(name, UNIT, program, host_path(root, path), holds)
+
+
+def _containers(port_cgroups: str) -> Iterator[Exporter]:
+    with contextlib.suppress(docker.DockerError):
+        for item in docker.call("GET", "/containers/json") if docker.is_running() else ():
+            if "io.kubernetes.pod.name" in (item["Labels"] or ()):
+                continue
+            config = docker.call("GET", f"/containers/{item['Id']}/json")["Config"]
+            variables = [entry.partition("=")[0] for entry in config["Env"] or ()]
+            program = classify(config["Image"], [*(config["Entrypoint"] or ()), *(config["Cmd"] or ())], variables)
+            holds = item["Id"] in port_cgroups or any(port.get("PublicPort") == PORT for port in item["Ports"] or ())
+            if holds or program != OTHER:
+                compose = (item["Labels"] or {}).get("com.docker.compose.project.config_files")
+                yield Exporter(item["Names"][0].lstrip("/"), CONTAINER, program, compose, holds)
+
+
+def _static_pods(root: Path, folder: str) -> Iterator[Exporter]:
+    for file in listing(under(root, folder)):
+        text = "" if file.name.startswith(".") else read(file)  # The kubelet reads all the others.
+        text = re.sub(r"(?m)(^|\s)#.*", "", text)
+        programs = {image: classify(image) for image in _IMAGE.findall(text)}
+        program = next((program for program in programs.values() if program != OTHER), OTHER)
+        holds = bool(
+            re.search(rf'hostPort"?: *{PORT}\b', text)
+            or (re.search(r'hostNetwork"?: *true', text) and str(PORT) in text)
+        )
+        if program != OTHER:
+            others = [image for image, kind in programs.items() if kind == OTHER]
+            yield Exporter(file.name, STATIC_POD, program, host_path(root, file), holds, others)
+
+
+def _port_holders(root: Path) -> Iterator[tuple[list[str], str]]:
+    """The command and cgroup of what listens on the port. Processes are searched only if something does."""
+    sockets = {
+        f"socket:[{inode}]"
+        for name in ("tcp", "tcp6")
+        for inode in _LISTENING.findall(read(root / "proc/1/net" / name))
+    }
+    for process in listing(root / "proc") if sockets else ():
+        for descriptor in listing(process / "fd") if process.name.isdigit() else ():
+            with contextlib.suppress(OSError):
+                if os.readlink(descriptor) in sockets:
+                    sockets.discard(os.readlink(descriptor))
+                    yield read(process / "cmdline").split("\0"), read(process / "cgroup")
+        if not sockets:
+            return

@@ -3,34 +3,57 @@
 from __future__ import annotations
 
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
-from .._runtime import containerd
-from . import exporters, gpus, platforms
-from .files import SETTINGS_FOLDER, find_program, host_path, pairs, read
+from .._command import execute
+from .._runtime import view
+from . import driver as drivers
+from . import exporters, gpus, kernel, kubelet, pci, platforms
+from .files import find_program, host_path, listing, pairs, read
 from .model import HOST, OPERATOR, HostFacts, Toolkit
 
 _OPERATOR_RUNTIME = "usr/local/nvidia/toolkit/nvidia-container-runtime"
 
 
 def gather(root: Path, nvidia_smi: str | None) -> HostFacts:
-    platform = platforms.detect(root)
-    with ThreadPoolExecutor() as pool:
-        runtime = pool.submit(containerd.observe, root, platform)
-        units = pool.submit(exporters.find, root)
-        found, driver = gpus.observe(root, nvidia_smi)
+    platform, driver = platforms.detect(root), drivers.observe(root, nvidia_smi)
+    on_the_bus, nvswitches = pci.observe(root)
+    with ThreadPoolExecutor(5) as pool:
+        found = pool.submit(gpus.complete, root, on_the_bus, driver)
+        fabric, toolkit = pool.submit(drivers.fabric, root, nvswitches), pool.submit(_toolkit, root)
+        node = kubelet.observe(root, platform)
+        runtime = pool.submit(view.observe, root, platform, node)
+        rivals = pool.submit(exporters.find, root, node.static_pods)
     release = pairs(read(root / "etc/os-release") or read(root / "usr/lib/os-release"))
-    os_tag = release.get("ID", "") + release.get("VERSION_ID", "")
-    settings = replace(runtime.result(), has_our_proxy=os.path.exists(root / SETTINGS_FOLDER[1:]))
-    return HostFacts(found, driver, _toolkit(root), settings, platform.name, os_tag or None, units.result())
+    return HostFacts(
+        found.result(),
+        driver,
+        toolkit.result(),
+        runtime.result(),
+        platform.name,
+        release.get("ID", "") + release.get("VERSION_ID", "") or None,
+        rivals.result(),
+        kernel.observe(root),
+        fabric.result(),
+        exporters.manifests(root, platform),
+    )
 
 
 def _toolkit(root: Path) -> Toolkit:
+    specs = [
+        host_path(root, file)
+        for folder in ("etc/cdi", "run/cdi")
+        for file in listing(root / folder)
+        if "nvidia.com/" in read(file)
+    ]
     binary = find_program(root, "nvidia-container-runtime")
     if binary and "/usr/local/nvidia/toolkit/" not in str(binary.resolve()):
-        return Toolkit(HOST, host_path(root, binary))
-    if (root / _OPERATOR_RUNTIME).exists():
-        return Toolkit(OPERATOR, f"/{_OPERATOR_RUNTIME}")
-    return Toolkit()
+        version = re.search(
+            r"NVIDIA Container Runtime version (\S+)", execute(str(binary), "--version", seconds=5).output
+        )
+        return Toolkit(HOST, host_path(root, binary), version[1] if version else None, specs)
+    if os.path.exists(root / _OPERATOR_RUNTIME):
+        return Toolkit(OPERATOR, f"/{_OPERATOR_RUNTIME}", cdi_specs=specs)
+    return Toolkit(cdi_specs=specs)

@@ -16,9 +16,21 @@ _PROGRAM_FOLDERS = ("usr/bin", "usr/sbin", "bin", "sbin", "opt/bin", "usr/local/
 def read(path: Path) -> str:
     """The file's text, or nothing if it is missing or may not be read."""
     try:
-        return path.read_text(encoding="utf-8", errors="replace").strip()
+        return path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except OSError:
         return ""
+
+
+def listing(folder: Path) -> list[Path]:
+    """Empty if the folder is missing or may not be read."""
+    try:
+        return sorted(folder.iterdir())
+    except OSError:
+        return []
+
+
+def under(root: Path, path: str) -> Path:
+    return root / path.lstrip("/")
 
 
 def pairs(text: str, separator: str = "=") -> dict[str, str]:

@@ -1,82 +1,61 @@
-"""A host's GPUs and driver. GPUs come from the PCI bus, so they show with no driver."""
+"""A host's GPUs: those on the bus, with what the driver knows about them."""
 
 from __future__ import annotations
 
-import csv
-import os
-import re
+import threading
+import time
 from pathlib import Path
 
-from .._command import execute
-from .files import find_program, pairs, read
-from .model import HOST, OPERATOR, Driver, Gpu
+from . import driver as drivers
+from . import kernel, smi
+from .files import pairs, read
+from .model import Driver, Gpu
 
-_FIELDS = ("pci.bus_id", "uuid", "name", "driver_version", "memory.total")
-_UNKNOWN = re.compile(r"\[.*\]|N/A|Not Supported|")
-_OPERATOR_ROOT = "run/nvidia/driver"
-
-
-def observe(root: Path, nvidia_smi: str | None) -> tuple[list[Gpu], Driver]:
-    gpus = {gpu.pci_address: gpu for gpu in _on_the_bus(root)}
-    driver = _find_driver(root, nvidia_smi)
-    if driver.nvidia_smi:
-        env = _operator_library(root) if driver.source == OPERATOR else {}
-        query = execute(driver.nvidia_smi, f"--query-gpu={','.join(_FIELDS)}", "--format=csv,noheader,nounits", env=env)
-        driver.error = query.error.splitlines()[0] if query.error else None
-        for row in csv.reader(query.output.splitlines(), skipinitialspace=True):
-            if len(row) == len(_FIELDS):
-                _add_details(gpus, driver, row)
-    return list(gpus.values()), driver
+_FALLEN_OFF_THE_BUS = 79
 
 
-def _operator_library(root: Path) -> dict[str, str]:
-    """The operator's nvidia-smi runs from the host if it is handed its own library."""
-    folders = ("usr/lib64", f"usr/lib/{os.uname().machine}-linux-gnu")
-    libraries = (root / _OPERATOR_ROOT / folder / "libnvidia-ml.so.1" for folder in folders)
-    return {"LD_PRELOAD": " ".join(str(library) for library in libraries if library.exists())}
+def complete(root: Path, on_the_bus: list[Gpu], driver: Driver) -> list[Gpu]:
+    """Also fills in the driver's `error`, and its `version` if the module gave none."""
+    deadline = time.monotonic() + smi.SECONDS
+    gpus = {gpu.pci_address: gpu for gpu in on_the_bus}
+    notes: dict[str, dict[str, str]] = {}
+
+    def read_notes(addresses: list[str]) -> None:
+        for address in addresses:
+            notes[address] = pairs(read(root / "proc/driver/nvidia/gpus" / address / "information"), ":")
+
+    # These files take the driver's lock, so they hang when nvidia-smi does.
+    reader = threading.Thread(target=read_notes, args=(list(gpus),), daemon=True)
+    reader.start()
+    answer = smi.query(driver.nvidia_smi, drivers.environment(root, driver)) if driver.nvidia_smi else smi.Answer({})
+    driver.error = driver.error or answer.error
+    xids = kernel.xids(root)
+    reader.join(max(deadline - time.monotonic(), 0))
+    for address, row in answer.rows.items():
+        _add_details(gpus.setdefault(address, Gpu(address)), row)
+        driver.version = driver.version or row.get("driver_version")
+    for address, gpu in gpus.items():
+        name, uuid = (notes.get(address, {}).get(key, "?") for key in ("Model", "GPU UUID"))
+        gpu.name = gpu.name or (None if name in ("?", "Unknown") else name)
+        gpu.uuid = gpu.uuid or (None if "?" in uuid else uuid)
+        gpu.xids = None if xids is None else xids.get(address.rpartition(".")[0], [])
+        gpu.lost = _is_lost(gpu, answer)
+    return list(gpus.values())
 
 
-def _add_details(gpus: dict[str, Gpu], driver: Driver, row: list[str]) -> None:
-    bus, uuid, name, version, memory = (None if _UNKNOWN.fullmatch(cell) else cell for cell in row)
-    if bus:
-        address = bus.lower()[-len("0000:00:00.0") :]  # nvidia-smi pads the domain to eight digits.
-        gpu = gpus.setdefault(address, Gpu(address))
-        gpu.uuid, gpu.name = uuid or gpu.uuid, name or gpu.name
-        gpu.memory_mib = int(memory.split()[0]) if memory else None
-        driver.version = driver.version or version
+def _add_details(gpu: Gpu, row: dict[str, str]) -> None:
+    gpu.uuid, gpu.name = row.get("uuid"), row.get("name")
+    gpu.mig_mode, gpu.ecc_mode, gpu.fabric_state = map(
+        row.get, ("mig.mode.current", "ecc.mode.current", "fabric.state")
+    )
+    amounts = (
+        row.get(field, "").partition(" ")[0] for field in ("memory.total", "ecc.errors.uncorrected.volatile.total")
+    )
+    gpu.memory_mib, gpu.ecc_errors = (int(amount) if amount.isdigit() else None for amount in amounts)
 
 
-def _on_the_bus(root: Path) -> list[Gpu]:
-    gpus = []
-    for device in sorted(root.glob("sys/bus/pci/devices/*")):
-        # Class 03 is display controllers: NVIDIA's audio functions and NVSwitches have other classes.
-        if read(device / "vendor") == "0x10de" and read(device / "class").startswith("0x03"):
-            known = pairs(read(root / "proc/driver/nvidia/gpus" / device.name / "information"), ":")
-            link = device / "driver"
-            bound = Path(os.readlink(link)).name if link.is_symlink() else None
-            gpus.append(
-                Gpu(
-                    device.name,
-                    known.get("Model"),
-                    known.get("GPU UUID"),
-                    kernel_driver=bound,
-                    device_id=read(device / "device") or None,
-                )
-            )
-    return gpus
-
-
-def _find_driver(root: Path, nvidia_smi: str | None) -> Driver:
-    """The operator's driver is looked for first: it must never pass for the host's own."""
-    version = read(root / "sys/module/nvidia/version") or None
-    from_operator = find_program(root / _OPERATOR_ROOT, "nvidia-smi")
-    if from_operator:
-        return Driver(OPERATOR, version, nvidia_smi or str(from_operator))
-    from_host = nvidia_smi or find_program(root, "nvidia-smi", "usr/local/nvidia/bin")
-    if from_host:
-        return Driver(HOST, version, str(from_host))
-    if version is None:
-        return Driver()
-    if os.path.isdir(root / "run/nvidia/validations"):  # Its pod loads the module before it shares its files.
-        return Driver(OPERATOR, version)
-    return Driver(HOST, version, error="the nvidia module is loaded, but nvidia-smi is not installed")
+def _is_lost(gpu: Gpu, answer: smi.Answer) -> bool | None:
+    if "uuid" in answer.rows.get(gpu.pci_address, ()):
+        return False
+    named = gpu.pci_address in (answer.error or "").lower() or _FALLEN_OFF_THE_BUS in (gpu.xids or ())
+    return True if gpu.kernel_driver != "vfio-pci" and (answer.rows or named) else None

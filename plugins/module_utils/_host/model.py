@@ -6,35 +6,74 @@ from dataclasses import dataclass, field
 from typing import Any, Mapping
 
 HOST, OPERATOR, NONE = "host", "operator", "none"
+OPEN, PROPRIETARY = "open", "proprietary"
+UNIT, CONTAINER, STATIC_POD, PROCESS = "unit", "container", "static pod", "process"
 
 
 @dataclass
 class Gpu:
+    """`lost` is true if a driver that runs does not see it. `xids` are the last day's."""
+
     pci_address: str
     name: str | None = None
     uuid: str | None = None
     memory_mib: int | None = None
     kernel_driver: str | None = None
     device_id: str | None = None
+    needs_flavour: str | None = None
+    has_address_space: bool | None = None
+    lost: bool | None = None
+    mig_mode: str | None = None
+    fabric_state: str | None = None
+    ecc_mode: str | None = None
+    ecc_errors: int | None = None
+    xids: list[int] | None = None
+    self_test: str | None = None
 
 
 @dataclass
 class Driver:
+    """`version` is the loaded module's."""
+
     source: str = NONE
     version: str | None = None
     nvidia_smi: str | None = None
     error: str | None = None
+    flavour: str | None = None
+    library_version: str | None = None
+    upgrades_unattended: bool = False
+
+
+@dataclass
+class Kernel:
+    nouveau: bool = False
+    vfio_claims_gpus: bool = False
+    secure_boot: bool | None = None
+    refuses_unsigned: bool = False
+
+
+@dataclass
+class Fabric:
+    nvswitches: int = 0
+    manager_version: str | None = None
+    manager_running: bool | None = None
 
 
 @dataclass
 class Toolkit:
     source: str = NONE
     runtime_binary: str | None = None
+    version: str | None = None
+    cdi_specs: list[str] = field(default_factory=list)
 
 
 @dataclass
 class Runtime:
-    """`handlers` maps each handler to the program that it runs, as the runtime itself reads its config."""
+    """`handlers` maps each handler to the program that it runs, as the runtime itself reads its config.
+
+    `systemd_cgroup` lists the handlers that have it on, and `odd_case` those with a `BinaryName` in another case.
+    `newest_config_version` is the one that it migrates its file to.
+    """
 
     name: str | None = None
     version: str | None = None
@@ -45,19 +84,37 @@ class Runtime:
     cdi: bool | None = None
     restart_stops_containers: bool | None = None
     error: str | None = None
+    unit: str | None = None
+    systemd_cgroup: list[str] = field(default_factory=list)
+    odd_case: list[str] = field(default_factory=list)
+    config_version: int | None = None
+    newest_config_version: int | None = None
+    unread_files: list[str] = field(default_factory=list)
+    full_template: str | None = None
+    managed_by: str | None = None
     has_our_proxy: bool = False
 
 
 @dataclass
 class Exporter:
-    unit: str
-    path: str
-    active: bool
-    enabled: bool
+    """Anything outside the cluster that competes with the operator. `others` are what else it runs."""
+
+    name: str
+    kind: str
+    program: str
+    path: str | None = None
+    holds_port: bool = False
+    others: list[str] = field(default_factory=list)
+
+    @property
+    def title(self) -> str:
+        return f"the {self.kind} {self.name}"
 
 
 @dataclass
 class HostFacts:
+    """`manifests` has the kinds in each file that a server of RKE2 or k3s applies."""
+
     gpus: list[Gpu]
     driver: Driver
     toolkit: Toolkit
@@ -65,6 +122,9 @@ class HostFacts:
     platform: str
     os: str | None
     exporters: list[Exporter]
+    kernel: Kernel = field(default_factory=Kernel)
+    fabric: Fabric = field(default_factory=Fabric)
+    manifests: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def from_dict(cls, facts: Mapping[str, Any]) -> HostFacts:
@@ -76,6 +136,9 @@ class HostFacts:
             facts["platform"],
             facts["os"],
             [Exporter(**exporter) for exporter in facts["exporters"]],
+            Kernel(**facts["kernel"]),
+            Fabric(**facts["fabric"]),
+            facts["manifests"],
         )
 
     @property

@@ -12,7 +12,9 @@ from typing import Mapping
 class Platform:
     """`toolkit_env` is what the operator's toolkit needs beyond the socket.
 
-    One of `units` runs containerd, and hands it the variables that start with `variable_prefix`.
+    One of `units` runs containerd (of two, the first is the control plane too),
+    and hands it the variables that start with `variable_prefix`.
+    `manifests` is the folder that the servers of RKE2 and k3s apply.
     """
 
     name: str
@@ -23,6 +25,8 @@ class Platform:
     toolkit_env: Mapping[str, str] = field(default_factory=dict)
     units: tuple[str, ...] = ()
     variable_prefix: str = ""
+    static_pods: str = ""
+    manifests: str = ""
 
 
 _K3S_SOCKET = "/run/k3s/containerd/containerd.sock"
@@ -38,6 +42,8 @@ _DISTRIBUTIONS = (
         _K3S_SOCKET,
         ("var/lib/rancher/rke2/bin",),
         units=("rke2-server", "rke2-agent"),
+        static_pods="/var/lib/rancher/rke2/agent/pod-manifests",
+        manifests="/var/lib/rancher/rke2/server/manifests",
         variable_prefix="CONTAINERD_",
     ),
     Platform(
@@ -46,6 +52,8 @@ _DISTRIBUTIONS = (
         _K3S_SOCKET,
         ("var/lib/rancher/k3s/data/current/bin",),
         units=("k3s", "k3s-agent"),
+        static_pods="/var/lib/rancher/k3s/agent/pod-manifests",
+        manifests="/var/lib/rancher/k3s/server/manifests",
         variable_prefix="CONTAINERD_",
     ),
     Platform(
@@ -65,7 +73,7 @@ _DISTRIBUTIONS = (
         "/run/k0s/containerd.sock",
         ("var/lib/k0s/bin",),
         toolkit_env={"CONTAINERD_CONFIG": "/etc/k0s/containerd.d/nvidia.toml", "CONTAINERD_RUNTIME_CLASS": "nvidia"},
-        units=("k0sworker", "k0scontroller"),
+        units=("k0scontroller", "k0sworker"),
         variable_prefix="CONTAINERD_",
     ),
 )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Sequence
 
 from .._cluster import nodes
 from .._cluster.objects import Obj, is_ready
 from .._diagnosis.chain import is_nfd
+from .._host.kubelet import CONTAINERD
 from .._host.platforms import STANDARD
 from .._release.site import Site
 from .._values.tree import Values, env_list, get, merge, nest
@@ -18,7 +20,7 @@ NFD_TOLERATIONS = "node-feature-discovery.worker.tolerations"
 
 def derive(machines: Sequence[Machine], site: Site, defaults: Values, user: Values) -> Values:
     """Where one value follows from another, the user's setting of that other one counts."""
-    toolkit = not all(machine.has_driver and machine.has_toolkit for machine in machines)
+    toolkit = not all(machine.has_driver and machine.has_toolkit and machine.can_be_configured for machine in machines)
     from_operator = get(user, "toolkit.enabled", toolkit)
     nfd = not any(map(is_nfd, site.daemonsets))
     flat: Values = {
@@ -28,10 +30,9 @@ def derive(machines: Sequence[Machine], site: Site, defaults: Values, user: Valu
     }
     if not all(machine.gets_cdi(from_operator=from_operator) for machine in machines):
         flat["cdi.enabled"] = False
-    platforms = [machine.platform for machine in machines]
-    platform = max(platforms, key=platforms.count)
-    if from_operator and platform is not STANDARD:
-        flat["toolkit.env"] = env_list({"CONTAINERD_SOCKET": platform.socket, **platform.toolkit_env})
+    settings = Counter(tuple(_toolkit_env(machine).items()) for machine in machines).most_common(1)[0][0]
+    if from_operator and settings:
+        flat["toolkit.env"] = env_list(dict(settings))
     paths = [OPERAND_TOLERATIONS, NFD_TOLERATIONS]
     if not _has_room(site, get(defaults, "operator.tolerations", [])):
         paths += [
@@ -45,6 +46,17 @@ def derive(machines: Sequence[Machine], site: Site, defaults: Values, user: Valu
         if added and (get(user, "nfd.enabled", nfd) or not path.startswith("node-feature-discovery")):
             flat[path] = [*known, *added]
     return merge(*(nest(path, value) for path, value in flat.items()))
+
+
+def _toolkit_env(machine: Machine) -> dict[str, str]:
+    """Where containerd is, if not in the usual place."""
+    if machine.runtime != CONTAINERD:
+        return {}
+    env = {"CONTAINERD_SOCKET": machine.socket} if machine.socket != STANDARD.socket else {}
+    path = machine.facts.runtime.config_path
+    if machine.platform is STANDARD and path and path != STANDARD.config_path:
+        env["CONTAINERD_CONFIG"] = path
+    return {**env, **machine.platform.toolkit_env}
 
 
 def _has_room(site: Site, tolerations: list[Obj]) -> bool:

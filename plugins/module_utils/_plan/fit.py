@@ -2,80 +2,36 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
 from typing import Iterator, Sequence
 
 from .._cluster import nodes
 from .._cluster.objects import full_name, labels_of, namespace_of, pod_spec
 from .._diagnosis.chain import is_nfd
 from .._findings import Finding, listed
-from .._host.platforms import STANDARD
+from .._host import pci
+from .._host.model import NONE
 from .._release.images import driver_os
-from .._release.operands import DISCOVERY, DRIVER, PLUGIN, TOOLKIT
+from .._release.operands import DISCOVERY, DRIVER, PLUGIN
 from .._release.site import Site
-from .._runtime.containerd import HANDLER
 from .._values.plugin import version_of
-from .._values.tree import Values, env_of, get
+from .._values.tree import Values, get
+from . import runtime
 from .derive import NFD_TOLERATIONS, OPERAND_TOLERATIONS
 from .machine import Machine
+from .runtime import IN_VALUES
 
-_IN_VALUES = "in gpu_operator_values"
+_LAST_BRANCHES = ((pci.MAXWELL, 470), (pci.TURING, 580))  # For GPUs before each generation.
 _GB10, _GB10_PLUGIN = "0x2e12", (0, 17, 4)
 
 
-@dataclass(frozen=True)
-class RuntimeStep:
-    """The options for `container_toolkit_config`. Without `pending`, it will find nothing to change."""
-
-    runtime_binary: str
-    set_as_default: bool
-    pending: bool
-
-
-def runtime_step(machine: Machine, values: Values) -> RuntimeStep | None:
-    """None where the operator's toolkit configures the runtime."""
-    runtime, binary = machine.facts.runtime, machine.facts.toolkit.runtime_binary
-    if TOOLKIT.enabled(values) or not binary:
-        return None
-    # A sandboxing default, such as Kata or gVisor, is kept: GPU pods then name the runtime class.
-    sandboxed = runtime.handlers.get(runtime.default or "", "").startswith("io.containerd.")
-    as_default = not get(values, "cdi.enabled") and not sandboxed
-    pending = runtime.handlers.get(HANDLER) != binary or (as_default and runtime.default != HANDLER)
-    return RuntimeStep(binary, as_default, pending)
-
-
-def can_edit(machine: Machine) -> bool:
-    return machine.on_containerd and not machine.platform.generates_config
-
-
 def misfits(machine: Machine, site: Site, values: Values) -> Iterator[Finding]:
-    facts = machine.facts
     if not DRIVER.enabled(values) and not machine.has_driver:
-        fix = f"install the driver on the host, or set driver.enabled: true {_IN_VALUES}"
+        fix = f"install the driver on the host, or set driver.enabled: true {IN_VALUES}"
         yield Finding("driver-missing", "the host has no driver of its own, and the operator is set to bring none", fix)
-    if TOOLKIT.enabled(values):
-        yield from _socket(machine, values)
-    elif not machine.has_toolkit:
-        fix = f"install the NVIDIA Container Toolkit on the host, or set toolkit.enabled: true {_IN_VALUES}"
-        yield Finding(
-            "toolkit-missing", "the host has no container toolkit, and the operator is set to bring none", fix
-        )
-    elif machine.on_containerd and not can_edit(machine) and HANDLER not in facts.runtime.handlers:
-        fix = f"restart {facts.platform} so that it finds the NVIDIA runtime, or set toolkit.enabled: true {_IN_VALUES}"
-        seen = [f"{facts.runtime.config_path}, which {facts.platform} generates"]
-        yield Finding("runtime-not-configured", "the container runtime has no nvidia handler", fix, seen)
-    if (
-        get(values, "cdi.enabled")
-        and not machine.gets_cdi(from_operator=TOOLKIT.enabled(values))
-        and not nodes.allocatable(machine.node)
-    ):
-        fix = f"use containerd 1.7 or later with enable_cdi = true, or set cdi.enabled: false {_IN_VALUES}"
-        yield Finding(
-            "runtime-no-cdi",
-            "GPUs are handed out through CDI, which this runtime has off",
-            fix,
-            [machine.kubelet_runtime],
-        )
+    elif machine.facts.driver.source == NONE and not get(values, "driver.nvidiaDriverCRD.enabled"):
+        yield from _operators_driver(machine, values)
+    yield from runtime.findings(machine, values)
     yield from _plugin_for_gpu(machine, values)
     yield from _taints(machine, site, values)
 
@@ -100,8 +56,7 @@ def mixed_os(machines: Sequence[Machine], site: Site, values: Values) -> list[Fi
     finding = Finding(
         "driver-mixed-os",
         "nodes with different operating systems would get one driver image",
-        f"use NVIDIADriver mode (driver.nvidiaDriverCRD.enabled: true {_IN_VALUES}), or install the driver on "
-        "the hosts",
+        f"use NVIDIADriver mode (driver.nvidiaDriverCRD.enabled: true {IN_VALUES}), or install the driver on the hosts",
         [
             f"{known[first]} on {first}, which decides the image",
             *(
@@ -123,26 +78,49 @@ def _plugin_for_gpu(machine: Machine, values: Values) -> Iterator[Finding]:
             yield Finding(
                 "plugin-too-old",
                 summary,
-                f"use chart v25.10.0 or later, or set {operand.key}.version: v0.17.4 {_IN_VALUES}",
+                f"use chart v25.10.0 or later, or set {operand.key}.version: v0.17.4 {IN_VALUES}",
             )
 
 
-def _socket(machine: Machine, values: Values) -> Iterator[Finding]:
-    given = env_of(values, "toolkit").get("CONTAINERD_SOCKET", STANDARD.socket)
-    # On a standard host, a socket that the user names may well be right.
-    wrong = given != machine.platform.socket and (machine.platform.generates_config or "k3s" in given or "k0s" in given)
-    if machine.on_containerd and wrong and not get(values, "cdi.nriPluginEnabled"):
-        fix = f"set CONTAINERD_SOCKET to {machine.platform.socket} in toolkit.env; it holds for every node"
-        seen = [f"CONTAINERD_SOCKET is {given}"]
+def _operators_driver(machine: Machine, values: Values) -> Iterator[Finding]:
+    gpus, kernel = machine.facts.container_gpus, machine.facts.kernel
+    if kernel.refuses_unsigned and not get(values, "driver.usePrecompiled"):
+        fix = (
+            "install a signed driver on the host, use signed precompiled drivers, or turn Secure Boot off; that "
+            "needs a reboot"
+        )
+        seen = ["Secure Boot is on" if kernel.secure_boot else "the kernel is locked down, or enforces signatures"]
+        yield Finding("driver-secure-boot", "the kernel refuses the driver's unsigned module", fix, seen)
+    flavour = get(values, "driver.kernelModuleType", "auto")
+    seen = [
+        f"GPU {gpu.pci_address} needs {gpu.needs_flavour}"
+        for gpu in gpus
+        if flavour != "auto" and gpu.needs_flavour not in (None, flavour)
+    ]
+    if seen:
         yield Finding(
-            "runtime-wrong-socket", "the operator's toolkit looks for containerd in the wrong place", fix, seen
+            "driver-wrong-flavour",
+            f"the {flavour} kernel module cannot run this GPU",
+            f"set driver.kernelModuleType: auto {IN_VALUES}",
+            seen,
+        )
+    branch = re.match(r"\d{3}\b", str(get(values, "driver.version")))
+    oldest = min(filter(None, map(pci.number, gpus)), default=pci.TURING)
+    last = next((last for newer, last in _LAST_BRANCHES if oldest < newer), None)
+    if branch and last and int(branch[0]) > last:
+        summary = f"driver {get(values, 'driver.version')} no longer supports this GPU"
+        yield Finding(
+            "driver-too-new",
+            summary,
+            f"set driver.version to a {last} release {IN_VALUES}",
+            [f"PCI device {oldest:04x}"],
         )
 
 
 def _taints(machine: Machine, site: Site, values: Values) -> Iterator[Finding]:
-    places = [("the operator's pods", get(values, OPERAND_TOLERATIONS), f"{OPERAND_TOLERATIONS} {_IN_VALUES}")]
+    places = [("the operator's pods", get(values, OPERAND_TOLERATIONS), f"{OPERAND_TOLERATIONS} {IN_VALUES}")]
     if get(values, "nfd.enabled", True):
-        places.append(("NFD", get(values, NFD_TOLERATIONS), f"{NFD_TOLERATIONS} {_IN_VALUES}"))
+        places.append(("NFD", get(values, NFD_TOLERATIONS), f"{NFD_TOLERATIONS} {IN_VALUES}"))
     elif nodes.has_gpu(machine.node) is None:
         workers = [item for item in site.daemonsets if is_nfd(item) and namespace_of(item) != site.namespace][:1]
         places += [

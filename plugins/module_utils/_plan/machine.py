@@ -7,8 +7,9 @@ from typing import Iterator
 
 from .._cluster import nodes
 from .._cluster.objects import Obj, name_of
-from .._diagnosis.signatures import SIGNATURES
 from .._findings import Finding
+from .._host.faults import faults as host_faults
+from .._host.kubelet import CONTAINERD, CRIO, DOCKER
 from .._host.model import HOST, HostFacts
 from .._host.platforms import PLATFORMS, Platform
 from .._release import holds
@@ -43,14 +44,26 @@ class Machine:
         return str(self.node["status"]["nodeInfo"]["containerRuntimeVersion"])
 
     @property
-    def on_containerd(self) -> bool:
-        return self.kubelet_runtime.startswith("containerd://")
+    def runtime(self) -> str:
+        return self.kubelet_runtime.partition(":")[0].replace("-", "")
+
+    @property
+    def socket(self) -> str:
+        return self.facts.runtime.socket or self.platform.socket
+
+    @property
+    def can_be_configured(self) -> bool:
+        if self.runtime == CONTAINERD:
+            return not self.platform.generates_config or bool(self.platform.manifests)
+        return self.runtime in (DOCKER, CRIO)
 
     def gets_cdi(self, *, from_operator: bool) -> bool:
         """The operator's toolkit turns CDI on, in any containerd that has it. We leave that switch as it is."""
-        if self.on_containerd and not from_operator:
+        if self.runtime == CONTAINERD and not from_operator:
             return bool(self.facts.runtime.cdi)
-        return not self.kubelet_runtime.startswith(tuple(f"containerd://1.{minor}." for minor in range(7)))
+        return self.runtime != DOCKER and not self.kubelet_runtime.startswith(
+            tuple(f"containerd://1.{minor}." for minor in range(7))
+        )
 
 
 def faults(machine: Machine) -> Iterator[Finding]:
@@ -66,21 +79,12 @@ def faults(machine: Machine) -> Iterator[Finding]:
             "check `lspci -d 10de:`, or take the host out of the GPU group",
             seen,
         )
-    elif machine.has_driver and facts.driver.error:
-        yield _broken_driver(facts.driver.error)
-    if machine.on_containerd and facts.runtime.error:
+    else:
+        yield from host_faults(facts)
+    if machine.runtime == facts.runtime.name and facts.runtime.error:
         yield config_invalid(facts.runtime.config_path, facts.runtime.error)
     if holds.is_off(machine.node) and not holds.is_ours(machine.node):
         fix = f"if it is to serve GPUs: kubectl label node {machine.name} {holds.LABEL}-"
         yield Finding(
             "node-operands-disabled", "a label keeps the operator off the node", fix, [f"{holds.LABEL}=false"]
         )
-
-
-def _broken_driver(error: str) -> Finding:
-    seen = [f"nvidia-smi: {error}"]
-    known = next((signature for signature in SIGNATURES if signature.line_in("nvidia-smi", error)), None)
-    if known:
-        return Finding(known.code, known.summary, known.fix, seen)
-    fix = "repair the driver, or remove it so that the operator brings one; either can need a reboot"
-    return Finding("driver-broken", "the host has an NVIDIA driver that does not work", fix, seen)

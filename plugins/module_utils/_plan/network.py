@@ -12,9 +12,8 @@ from .._release import images
 from .._release.change import NOTHING, Change
 from .._release.request import Request
 from .._release.site import Site
+from .._runtime.units import NAMES
 from .machine import Machine
-
-_RUNTIMES = {"containerd": "containerd", "docker": "docker", "cri-o": "crio"}
 
 
 def steps(
@@ -33,22 +32,14 @@ def _runtime_proxy(api: Api, request: Request, change: Change, ready: Sequence[M
     pods: dict[str, list[str]] = {machine.name: [] for machine in due}
     for pod in gpu_pods_on(api, pods):
         pods[pod["spec"]["nodeName"]].append(full_name(pod))
-    runtimes = {machine.host: _RUNTIMES.get(machine.kubelet_runtime.partition(":")[0]) for machine in due}
-    # Where the distribution's one service is the control plane too, restarts must take turns.
-    servers = any(
-        machine.platform.units and "node-role.kubernetes.io/" + role in labels_of(machine.node)
-        for machine in due
-        for role in ("control-plane", "etcd")
-    )
     return {
         "hosts": {
-            machine.host: {"runtime": runtimes[machine.host], "gpu_pods": pods[machine.name]}
+            machine.host: {"runtime": machine.runtime, "gpu_pods": pods[machine.name]}
             for machine in due
-            if runtimes[machine.host]
+            if machine.runtime in NAMES
         },
         "also_direct": list(change.direct),
         "ca": proxy.ca,
-        "at_once": 1 if servers else 0,
     }
 
 

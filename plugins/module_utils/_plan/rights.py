@@ -6,14 +6,14 @@ from typing import Iterator, Sequence
 
 from .._cluster import rights
 from .._cluster.objects import namespace_of
-from .._conflicts.find import Exporter
+from .._conflicts.owners import Owner
 from .._release import holds
 from .._release.change import INSTALL, NOTHING, Change
 from .._release.site import Site
 
 
 def needed_rights(
-    site: Site, change: Change, held: holds.Holds, going: Sequence[Exporter], verify_namespace: str | None
+    site: Site, change: Change, held: holds.Holds, going: Sequence[Owner], verify_namespace: str | None
 ) -> Iterator[rights.Right]:
     yield from rights.rights("watch", "nodes clusterpolicies.nvidia.com")
     yield from rights.rights("list", "pods runtimeclasses.node.k8s.io")
@@ -35,6 +35,10 @@ def needed_rights(
         yield from rights.rights("create", "clusterrolebindings.rbac.authorization.k8s.io")
     if change.action == INSTALL:
         yield from rights.rights("patch" if site.namespace_object else "create patch", "namespaces")
-    for exporter in going:
-        yield from rights.rights("create patch", "secrets", namespace_of(exporter.daemonset))
-        yield from rights.rights("delete", "daemonsets.apps", namespace_of(exporter.daemonset))
+    for owner in going:
+        for workload in owner.workloads:
+            kind, namespace = workload.resource, namespace_of(workload.item)
+            yield from rights.rights("create patch", "secrets", namespace)
+            yield from rights.rights("delete watch", f"{kind.plural}.{kind.group}".rstrip("."), namespace)
+        if owner.helm_chart:
+            yield from rights.rights("delete", "helmcharts.helm.cattle.io", namespace_of(owner.helm_chart))

@@ -7,26 +7,27 @@ from typing import Any, Iterable, Iterator, Sequence
 from .._cluster import hosts, rights, workloads
 from .._cluster.api import Api
 from .._cluster.objects import full_name, name_of, require_namespace_name
-from .._conflicts import run as conflicts
-from .._conflicts.find import Exporter
+from .._conflicts.decide import Situation
 from .._diagnosis.chain import NO_GPU_NODES
 from .._entry import Call
-from .._findings import WARNING, Finding, errors, result
+from .._findings import Finding, errors, result
+from .._host.kubelet import DOCKER
+from .._host.model import OPERATOR
 from .._redact import redact
 from .._release import change as changes
 from .._release import guards, holds
 from .._release import site as sites
 from .._release.change import INSTALL, UPGRADE, Change
 from .._release.helm import workspace
-from .._release.operands import EXPORTER, TOOLKIT
+from .._release.operands import TOOLKIT
 from .._release.request import Request
 from .._release.site import Site
 from .._release.summary import changed_lines
 from .._runtime.containerd import SERVICE
 from .._runtime.service import restart_stops_containers
 from .._values.problems import INVALID
-from .._values.tree import Values, get
-from . import fit, network
+from .._values.tree import Values
+from . import conflicts, fit, network, runtime
 from .derive import derive
 from .machine import Machine, faults
 from .rights import needed_rights
@@ -59,18 +60,29 @@ def run(call: Call) -> dict[str, Any]:
             findings += guards.check(api, helm, site, request, change, scope)
         if not any(finding.code in _UNUSABLE for finding in errors(findings)):
             findings += _fit(api, site, request, change, sound)
-            ready = _without(sound, findings)
-            names = {machine.name for machine in ready}
-            operator = change.effective, site.namespace
-            going, objections = conflicts.decide(
-                api, site.daemonsets, (names, scope), operator, allow_disruption=request.allow_disruption
+            fitting = _without(sound, findings)
+            facts = {machine.name: machine.facts for machine in machines}
+            situation = Situation(
+                [machine.name for machine in fitting],
+                scope,
+                change.effective,
+                site.namespace,
+                call.params["keep"],
+                request.allow_disruption,
+                site.nodes,
+                facts,
             )
-            held = holds.decide(site.nodes.values(), names, first_install=change.action == INSTALL)
-            findings += objections + rights.missing(
-                api, needed_rights(site, change, held, going, call.params["verify_namespace"])
+            rivals = conflicts.plan(api, site, fitting, situation)
+            ready = _without(fitting, rivals.findings)
+            held = holds.decide(
+                site.nodes.values(), {machine.name for machine in ready}, first_install=change.action == INSTALL
+            )
+            findings += rivals.findings + rights.missing(
+                api, needed_rights(site, change, held, rivals.going, call.params["verify_namespace"])
             )
             plan.update(
-                _steps(site, change, ready, held, going),
+                _steps(site, change, ready, held),
+                conflicts=rivals.step,
                 **network.steps(api, site, request, change, ready, call.params["verify_image"]),
             )
     elif not findings:
@@ -109,28 +121,16 @@ def _runtime_findings(
     api: Api, machines: Sequence[Machine], values: Values, *, allow_disruption: bool
 ) -> Iterator[Finding]:
     for machine in machines:
-        step = fit.runtime_step(machine, values)
-        restarts = (
-            step.pending and fit.can_edit(machine)
-            if step
-            else TOOLKIT.enabled(values) and machine.facts.toolkit.source != "operator"
-        )
-        if restarts and machine.facts.runtime.restart_stops_containers and not allow_disruption:
-            yield restart_stops_containers(SERVICE, *map(full_name, workloads.pods_on(api, [machine.name]))).on(
-                machine.name
-            )
-        if step and not machine.on_containerd:
-            summary = f"only containerd is configured here, and the node runs {machine.kubelet_runtime}"
-            fix = "if it lacks the NVIDIA runtime, add that with `nvidia-ctk runtime configure --set-as-default`"
-            yield Finding("runtime-not-managed", summary, fix, node=machine.name, severity=WARNING)
+        step, view = runtime.step(machine, values), machine.facts.runtime
+        restarts = step.pending if step else TOOLKIT.enabled(values) and machine.facts.toolkit.source != OPERATOR
+        # Docker is reloaded, not restarted.
+        if restarts and machine.runtime != DOCKER and view.restart_stops_containers and not allow_disruption:
+            pods = map(full_name, workloads.pods_on(api, [machine.name]))
+            yield restart_stops_containers(view.unit or SERVICE, *pods).on(machine.name)
 
 
-def _steps(
-    site: Site, change: Change, ready: Sequence[Machine], held: holds.Holds, going: Sequence[Exporter]
-) -> dict[str, Any]:
-    values = change.effective
-    steps = {machine.host: fit.runtime_step(machine, values) for machine in ready if fit.can_edit(machine)}
-    units = {machine.host: [exporter.unit for exporter in machine.facts.exporters] for machine in ready}
+def _steps(site: Site, change: Change, ready: Sequence[Machine], held: holds.Holds) -> dict[str, Any]:
+    steps = {machine.host: runtime.step(machine, change.effective) for machine in ready}
     return {
         "release": {
             "name": site.name,
@@ -141,13 +141,7 @@ def _steps(
         },
         "release_values": redact(change.values),
         "derived_values": change.record.derived if change.action == INSTALL else {},
-        "operator_exporter": {
-            "enabled": EXPORTER.enabled(values),
-            "serviceMonitor": get(values, "dcgmExporter.serviceMonitor", {}),
-        },
         "runtime": {host: vars(step) for host, step in steps.items() if step},
-        "exporter_units": {host: names for host, names in units.items() if names and EXPORTER.enabled(values)},
-        "exporters": [exporter.title for exporter in going],
         "hold": list(map(name_of, held.place)),
         "lift": list(map(name_of, held.lift)),
     }

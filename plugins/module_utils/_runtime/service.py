@@ -1,4 +1,4 @@
-"""Restart containerd, and remember a restart that is still owed, so that an interrupted run converges."""
+"""Restart a runtime, and see that it is back."""
 
 from __future__ import annotations
 
@@ -8,33 +8,19 @@ from pathlib import Path
 from .._command import execute
 from .._findings import Finding
 from .._host import platforms, systemd
-from .._host.files import find_program, read
+from .._host.files import find_program
+from . import units
 from .containerd import SERVICE, Containerd, locate
 
-_OWED = Path("/run/gpuops-bringup/containerd-restart-owed")
 _CRI_SECONDS = 30
-
-
-def owe_restart(runtime: Containerd) -> None:
-    _OWED.parent.mkdir(exist_ok=True)
-    _OWED.write_text(runtime.invocation)
-
-
-def restart_is_owed(runtime: Containerd) -> bool:
-    """True while the process that runs is the one that ran when the file changed, or none does."""
-    return _OWED.exists() and runtime.invocation in ("", read(_OWED))
-
-
-def forget_restart() -> None:
-    _OWED.unlink(missing_ok=True)
 
 
 def restart(unit: str = SERVICE) -> str:
     """Return what is wrong, or nothing if the runtime is back and serves the kubelet."""
     systemd.control("reset-failed", unit)
     problem = systemd.control("restart", unit).error or (_cri_problem() if unit == SERVICE else "")
-    if not problem and unit == SERVICE:
-        forget_restart()
+    if not problem:
+        units.forget_restart(unit)
     return problem and f"{unit} did not come back: {problem}"
 
 
@@ -51,7 +37,7 @@ def restart_stops_containers(unit: str = SERVICE, *pods: str) -> Finding:
 def _cri_problem() -> str:
     """containerd stays up when its CRI plugin refuses the config, so its service alone proves nothing."""
     runtime = locate(Path("/"), platforms.STANDARD)
-    if runtime is None or not runtime.invocation:
+    if runtime is None or not systemd.is_active(SERVICE):
         return f"{SERVICE} is not active"
     ctr = find_program(Path("/"), "ctr", str(Path(runtime.binary).parent))
     if ctr is None:

@@ -1,46 +1,42 @@
-"""One call of `container_toolkit_config` on the host: a read, or the write that the controller worked out."""
+"""One call of `container_toolkit_config` on the host."""
 
 from __future__ import annotations
 
-import json
 import os
 from pathlib import Path
 from typing import Any
 
 from .._entry import Call
 from .._findings import Finding, StopError, result
-from .._host.platforms import STANDARD
-from . import config_file, containerd, service
+from .._host import kubelet, platforms
+from . import config_file, crio, daemon_json, rancher, view
+from .advice import overwritten
 
 
 def run(call: Call) -> dict[str, Any]:
-    params = call.params
-    if params["state"] == "absent" and not _has_journal(params["config_path"]):
-        return result([], restarted=False)
-    runtime = config_file.open_runtime(params["config_path"])
-    if params["state"] == "present" and not os.access(params["runtime_binary"], os.X_OK):
+    params, root = call.params, Path("/")
+    present, platform = params["state"] == "present", platforms.detect(root)
+    if present and not os.access(params["runtime_binary"], os.X_OK):
         fix = "install the NVIDIA Container Toolkit on the host, or set runtime_binary"
         raise StopError(Finding("toolkit-missing", f"{params['runtime_binary']} is not there", fix))
-    edit = params["_edit"] and json.loads(params["_edit"])
-    restart = params["restart"] and bool(edit or service.restart_is_owed(runtime))
-    if restart and runtime.restart_stops_containers and not params["allow_disruption"]:
-        raise StopError(service.restart_stops_containers())
-    if edit:
-        backup = None if call.check_mode else config_file.write(runtime, config_file.Edit(**edit), restart)
-        return result([], changed=True, restarted=restart, backup_file=backup)
-    found = config_file.read(runtime)
-    problem = service.restart() if restart and not call.check_mode else ""
-    if problem:
-        fix = (
-            "read `journalctl -u containerd`; the config before our change is in a .bak file beside "
-            f"{runtime.config_path}"
-        )
+    runtime = params["runtime"] or kubelet.observe(root, platform).runtime
+    if runtime == kubelet.CRIO:
+        return crio.run(call)
+    if (
+        runtime == kubelet.CONTAINERD
+        and platform.generates_config
+        and params["config_path"] in (None, platform.config_path)
+    ):
+        if platform.manifests:
+            return rancher.run(call, platform)
+        if not present:
+            return result([], restarted=False)
+        summary = f"{platform.name} generates {platform.config_path}, so an edit would be lost"
         raise StopError(
-            Finding("runtime-down", "containerd failed the restart that an earlier run left undone", fix, [problem])
+            Finding("runtime-config-generated", summary, "let the operator's toolkit do it: toolkit.enabled: true")
         )
-    return result([], changed=restart, restarted=restart, **found)
-
-
-def _has_journal(config_path: str | None) -> bool:
-    found = containerd.locate(Path("/"), STANDARD)
-    return bool(found and os.path.exists(config_file.journal(config_path or found.config_path)))
+    outcome = daemon_json.run(call) if runtime == kubelet.DOCKER else config_file.run(call)
+    tool = view.manager(root, outcome["path"]) if present and outcome["changed"] and "path" in outcome else None
+    if tool:
+        outcome["findings"].append(overwritten(tool, runtime, outcome["path"], params["runtime_binary"]).as_dict())
+    return outcome

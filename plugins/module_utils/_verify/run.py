@@ -57,7 +57,10 @@ def run(call: Call) -> dict[str, Any]:
     verdicts = fleet.preview(names) if call.check_mode else fleet.verify(names, template, call.progress)
     findings = [finding.on(name) for name in names for finding in verdicts[name].findings]
     return result(
-        [*matches.findings, *findings], nodes=[fleet.row(name, verdicts[name]) for name in names], hosts=matches.names
+        [*matches.findings, *findings],
+        nodes=[fleet.row(name, verdicts[name]) for name in names],
+        hosts=matches.names,
+        suspects=[host.name for name, host in matches.usable.items() if fleet.is_suspect(name, verdicts[name])],
     )
 
 
@@ -67,6 +70,7 @@ class _Fleet:
     def __init__(self, api: Api, listed: list[Obj], known: Mapping[str, int], home: str | None) -> None:
         self._api, self._known, self._home = api, known, home
         self._nodes = {name_of(node): node for node in listed}
+        self._in_use: set[str] = set()
 
     def preview(self, names: Collection[str]) -> dict[str, Verdict]:
         return {
@@ -107,6 +111,10 @@ class _Fleet:
             "sliced": bool(share and not share.whole),
             "driver": labels_of(node).get("nvidia.com/cuda.driver-version.full") if node else None,
         }
+
+    def is_suspect(self, name: str, verdict: Verdict) -> bool:
+        """vectoradd ran there and failed, and no other pod holds a GPU, so the host itself can be tested."""
+        return verdict.status == judge.FAILED and verdict.proved is not None and name not in self._in_use
 
     def _idle_share(self, name: str) -> pod.Share:
         return pod.share(self._nodes[name], Counter(), self._known.get(name))
@@ -152,6 +160,7 @@ class _Fleet:
         taken: dict[str, Counter[str]] = {name: Counter() for name in names}
         for other in workloads.pods_on(self._api, names):
             taken[other["spec"]["nodeName"]] += workloads.gpus_held(other)
+        self._in_use.update(name for name, held in taken.items() if held)
         return {name: pod.share(self._nodes[name], taken[name], self._known.get(name)) for name in names}
 
     def _clear_leftovers(self, names: Collection[str], namespace: str) -> None:

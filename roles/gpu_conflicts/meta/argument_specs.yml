@@ -1,7 +1,7 @@
 ---
 argument_specs:
   main:
-    short_description: Save and remove hand-installed DCGM exporters
+    short_description: Save and remove exporters and device plugins that compete with the operator's
     description: Runs C(gpu_preflight) first, if that has not run.
     options:
       gpu_conflicts_kubeconfig:
@@ -16,3 +16,12 @@ argument_specs:
       gpu_conflicts_allow_disruption:
         description: Allow changes that interrupt running pods, or that reach nodes outside the run. Defaults to C(gpu_allow_disruption).
         type: bool
+      gpu_conflicts_keep:
+        description: Names to leave alone. A workload or release, with or without its namespace; a unit, container or static pod's file.
+        type: list
+        elements: str
+      gpu_conflicts_rancher:
+        description: Rancher's C(url), an API C(token) and a C(ca_file), to uninstall an App through its API.
+        type: dict
+  recheck:
+    short_description: Fail if what was removed earlier in the play is back

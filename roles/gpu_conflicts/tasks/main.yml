@@ -11,9 +11,9 @@
     gpu_preflight_cluster_host: "{{ gpu_conflicts_cluster_host }}"
     gpu_preflight_allow_disruption: "{{ gpu_conflicts_allow_disruption }}"
 
-- name: Remove exporters
+- name: Remove what competes with the operator
   ansible.builtin.include_tasks:
     file: remove.yml
     apply:
       tags: [always]
-  when: (gpu_plan.exporters or gpu_plan.exporter_units) is truthy
+  when: (gpu_plan.conflicts.cluster or gpu_plan.conflicts.hosts) is truthy

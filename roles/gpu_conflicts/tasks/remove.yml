@@ -1,11 +1,29 @@
 ---
-- name: Save and remove exporters in the cluster
+# Hosts come first, since a manifest on a server would put its objects back.
+- name: Save and stop what runs on the hosts
+  gpuops.bringup.gpu_host_conflicts:
+    names: "{{ gpu_plan.conflicts.hosts[inventory_hostname].names }}"
+    manifests: "{{ gpu_plan.conflicts.hosts[inventory_hostname].manifests }}"
+  become: true
+  when: inventory_hostname in gpu_plan.conflicts.hosts
+  register: __gpu_conflicts_host
+  failed_when: false
+
+- name: Fail the hosts where it still runs
+  gpuops.bringup.gpu_verdict:
+    of: __gpu_conflicts_host
+    own: true
+  register: gpu_result  # noqa: var-naming[no-role-prefix]
+
+- name: Save and remove what runs in the cluster
   gpuops.bringup.gpu_conflicts:
-    nodes: "{{ ansible_play_batch | map('extract', gpu_plan.hosts) }}"
-    scope: "{{ gpu_plan.scope }}"
+    hosts: "{{ query('gpuops.bringup.play_hosts') }}"
     namespace: "{{ gpu_plan.release.namespace }}"
-    operator_exporter: "{{ gpu_plan.operator_exporter }}"
+    operator_values: "{{ gpu_plan.conflicts.operator_values }}"
+    keep: "{{ gpu_conflicts_keep }}"
+    rancher: "{{ gpu_conflicts_rancher }}"
     allow_disruption: "{{ gpu_conflicts_allow_disruption }}"
+    api_was_up: true
     kubeconfig: "{{ gpu_conflicts_kubeconfig }}"
     context: "{{ gpu_conflicts_context }}"
   delegate_to: "{{ gpu_conflicts_cluster_host }}"
@@ -16,21 +34,7 @@
     ansible_become: false
     ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_conflicts_cluster_host) }}"
 
-- name: Stop if an exporter could not be removed
+- name: Stop if something could not be removed
   gpuops.bringup.gpu_verdict:
     of: __gpu_conflicts_cluster
-  register: gpu_result  # noqa: var-naming[no-role-prefix]
-
-- name: Save and stop exporters on the hosts
-  gpuops.bringup.gpu_host_conflicts:
-    units: "{{ gpu_plan.exporter_units[inventory_hostname] }}"
-  become: true
-  when: inventory_hostname in gpu_plan.exporter_units
-  register: __gpu_conflicts_host
-  failed_when: false
-
-- name: Fail the hosts whose exporter still runs
-  gpuops.bringup.gpu_verdict:
-    of: __gpu_conflicts_host
-    own: true
   register: gpu_result  # noqa: var-naming[no-role-prefix]

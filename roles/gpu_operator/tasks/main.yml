@@ -27,6 +27,7 @@
     mirror: "{{ gpu_operator_mirror }}"
     allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
+    api_was_up: true
     kubeconfig: "{{ gpu_operator_kubeconfig }}"
     context: "{{ gpu_operator_context }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
@@ -40,4 +41,5 @@
 - name: Fail the hosts that did not become ready
   gpuops.bringup.gpu_verdict:
     of: __gpu_operator_release
+    replaces_exporter: true
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -25,6 +25,7 @@
     proxy: "{{ gpu_preflight_proxy }}"
     mirror: "{{ gpu_preflight_mirror }}"
     allow_disruption: "{{ gpu_preflight_allow_disruption }}"
+    keep: "{{ gpu_conflicts_keep | default([]) }}"
     verify_image: "{{ gpu_verify_image | default('') }}"
     verify_namespace: "{{ gpu_verify_namespace | default('') }}"
     kubeconfig: "{{ gpu_preflight_kubeconfig }}"

@@ -11,8 +11,9 @@
 
 - name: Configure the runtime
   block:
-    - name: Add the NVIDIA runtime to containerd
+    - name: Add the NVIDIA runtime
       gpuops.bringup.container_toolkit_config:
+        runtime: "{{ gpu_plan.runtime[inventory_hostname].runtime }}"
         runtime_binary: "{{ gpu_plan.runtime[inventory_hostname].runtime_binary }}"
         set_as_default: "{{ gpu_plan.runtime[inventory_hostname].set_as_default }}"
         allow_disruption: "{{ gpu_runtime_allow_disruption }}"

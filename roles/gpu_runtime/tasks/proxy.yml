@@ -8,7 +8,6 @@
     ca: "{{ gpu_plan.runtime_proxy.ca }}"
     allow_disruption: "{{ gpu_runtime_allow_disruption }}"
   become: true
-  throttle: "{{ gpu_plan.runtime_proxy.at_once }}"
   register: __gpu_runtime_proxy
 
 - name: Note what was found

@@ -1,7 +1,7 @@
 ---
 - name: Undo our changes to the runtime
   block:
-    - name: Take the NVIDIA runtime out of containerd, if we added it
+    - name: Take the NVIDIA runtime out, if we added it
       gpuops.bringup.container_toolkit_config:
         state: absent
         allow_disruption: "{{ gpu_runtime_allow_disruption }}"
@@ -12,7 +12,6 @@
         state: absent
         allow_disruption: "{{ gpu_runtime_allow_disruption }}"
       become: true
-      throttle: 1  # On RKE2 and k3s, the restart takes a control plane node down.
   rescue:
     - name: Fail the host
       gpuops.bringup.gpu_verdict:

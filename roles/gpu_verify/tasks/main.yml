@@ -15,6 +15,7 @@
     mirror: "{{ gpu_verify_mirror }}"
     namespace: "{{ gpu_verify_namespace }}"
     timeout: "{{ gpu_verify_timeout }}"
+    api_was_up: "{{ gpu_plan is defined }}"
     kubeconfig: "{{ gpu_verify_kubeconfig }}"
     context: "{{ gpu_verify_context }}"
   delegate_to: "{{ gpu_verify_cluster_host }}"
@@ -25,7 +26,17 @@
     ansible_become: false
     ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_verify_cluster_host) }}"
 
+- name: Where vectoradd failed, try CUDA on the host itself
+  gpuops.bringup.nvidia_driver_facts:
+    self_test: true
+  become: true
+  when: inventory_hostname in __gpu_verify_proof.suspects | default([])
+  register: __gpu_verify_self_test
+  failed_when: false
+  ignore_unreachable: true
+
 - name: Fail the hosts that did not pass
   gpuops.bringup.gpu_verdict:
     of: __gpu_verify_proof
+    also: __gpu_verify_self_test
   register: gpu_result  # noqa: var-naming[no-role-prefix]

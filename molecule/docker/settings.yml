@@ -1,0 +1,3 @@
+---
+lab_nodes: [{name: gpu-1, driver: true, toolkit: true, docker: true}]
+gpu_operator_chart: /run/lab/cluster/chart

@@ -1,0 +1,7 @@
+from __future__ import annotations
+
+from ..plugin_utils._host_action import HostAction
+
+
+class ActionModule(HostAction):
+    pass

@@ -1,0 +1,90 @@
+"""Programs that compete with the operator's own, known by what runs, and what is to become of each."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any, Collection, Iterable, Mapping, Sequence
+
+from ._findings import WARNING, Finding
+
+PORT = 9400
+DCGM, EXPORTER, PLUGIN, DISCOVERY, OTHER = (
+    "dcgm-exporter",
+    "GPU exporter",
+    "device plugin",
+    "GPU feature discovery",
+    "program",
+)
+REMOVE, REPORT, BLOCK, IGNORE = "remove", "report", "block", "ignore"
+
+# For a program's file name, or the last part of an image's name, where mirrors often add a prefix.
+_NAMES = {
+    DCGM: r"(.*[-_.])?dcgm[-_]exporter",
+    DISCOVERY: r"(.*[-_.])?gpu-feature-discovery",
+    PLUGIN: r".*nvidia[-_.]((k8s|gpu)-)?device-plugin|mps-control-daemon",
+    EXPORTER: r".*(nvidia|nvml)[\w.-]*exporter",
+}
+_DCGM_SETTINGS = re.compile(r"DCGM_EXPORTER_(LISTEN|KUBERNETES|COLLECTORS|INTERVAL)")
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Which of the operator's own programs will run, and the names that the user wants kept."""
+
+    exporter: bool = True
+    host_network: bool = False
+    device_plugin: bool = False
+    feature_discovery: bool = False
+    keep: Sequence[str] = ()
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, Any], keep: Sequence[str]) -> Policy:
+        exporter, plugin, discovery = (values.get(key) or {} for key in ("dcgmExporter", "devicePlugin", "gfd"))
+        on = (bool(section.get("enabled", True)) for section in (exporter, plugin, discovery))
+        return cls(next(on), bool(exporter.get("hostNetwork")), next(on), next(on), keep)
+
+    def fate(self, program: str, names: Collection[str], *, holds_port: bool) -> str:
+        clashes = holds_port and self.exporter and self.host_network
+        replaced = {
+            DCGM: self.exporter,
+            PLUGIN: self.device_plugin,
+            DISCOVERY: self.feature_discovery,
+            EXPORTER: clashes,
+        }
+        if replaced.get(program) and not set(names).intersection(self.keep):
+            return REMOVE
+        if clashes:
+            return BLOCK
+        return REPORT if replaced.get(program) or program == EXPORTER else IGNORE
+
+
+def classify(image: str = "", command: Sequence[str] = (), variables: Iterable[str] = ()) -> str:
+    """The command counts first, since the plugin and feature discovery share an image."""
+    folder, _, name = image.partition("@")[0].rpartition("/")
+    name = name.partition(":")[0]
+    words = " ".join(command).replace(";", " ").split()
+    started = [word for before, word in zip(("exec", *words), words) if before in ("exec", "-c", "-ec", "&&")]
+    candidates = [word.rpartition("/")[2] for word in started] + [name]
+    if "nvidia" in folder and name == "k8s-device-plugin":  # AMD's has the same name.
+        candidates.append("nvidia-device-plugin")
+    for candidate in candidates:
+        for program, pattern in _NAMES.items():
+            if re.fullmatch(pattern, candidate):
+                return program
+    return DCGM if any(map(_DCGM_SETTINGS.fullmatch, variables)) else OTHER
+
+
+def left_alone(fate: str, program: str, title: str) -> Finding:
+    """For the fates REPORT and BLOCK."""
+    if fate == BLOCK:
+        summary = f"{title} holds port {PORT}, which the operator's exporter needs on the host's network"
+        return Finding("port-taken", summary, "move it to another port, or set dcgmExporter.hostNetwork: false")
+    summary = f"the {program} in {title} stays, beside the operator's"
+    return Finding("exporter-kept", summary, "remove it when you no longer need it", severity=WARNING)
+
+
+def came_back(title: str) -> Finding:
+    return Finding(
+        "exporter-came-back", f"{title} is back after its removal", "find what installs it, and remove it there"
+    )
