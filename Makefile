@@ -3,13 +3,20 @@ export GPUOPS_CACHE ?= $(CURDIR)/.cache
 PYTHON ?= python3
 VENV := $(GPUOPS_CACHE)/venv
 LAB := $(VENV)/bin/python -m tests.lab run
+FILES := $(wildcard tests/integration/test_*.py)
 
-.PHONY: demo test lint unit integration molecule bench lab root
+.PHONY: $(FILES) demo test lint unit integration molecule bench lab root
 
 demo: root $(VENV)/.complete
 	@$(LAB) python -m tests.lab.demo
 
-test: root lint unit integration molecule
+# The tests mostly wait for pods, so two labs run side by side.
+test: root lint
+	$(LAB) true
+	$(MAKE) --jobs=2 --keep-going --output-sync molecule $(FILES) unit
+
+$(FILES): root
+	$(LAB) pytest $@ -p no:cacheprovider
 
 lint: $(VENV)/.complete
 	$(VENV)/bin/ruff check --no-cache

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Iterator
 
 SETTINGS_FOLDER = "/etc/gpuops-bringup"
+OWED_FOLDER = "/run/gpuops-bringup"
 _PROGRAM_FOLDERS = ("usr/bin", "usr/sbin", "bin", "sbin", "opt/bin", "usr/local/bin", "usr/local/sbin")
 
 

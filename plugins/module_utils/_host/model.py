@@ -93,6 +93,7 @@ class Runtime:
     full_template: str | None = None
     managed_by: str | None = None
     has_our_proxy: bool = False
+    restart_owed: bool = False
 
 
 @dataclass

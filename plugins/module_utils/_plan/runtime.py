@@ -45,6 +45,7 @@ def step(machine: Machine, values: Values) -> RuntimeStep | None:
         if machine.platform.generates_config
         else runtime.handlers.get(HANDLER) != binary or cgroups_differ(runtime)
     )
+    wrong = wrong or runtime.restart_owed
     return RuntimeStep(machine.runtime, binary, as_default, wrong or (as_default and runtime.default != HANDLER))
 
 

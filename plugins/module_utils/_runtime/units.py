@@ -8,13 +8,13 @@ from pathlib import Path
 
 from .._findings import Finding, StopError
 from .._host import docker, platforms, systemd
-from .._host.files import read
+from .._host.files import OWED_FOLDER, read
 from .._host.kubelet import CONTAINERD, CRIO, DOCKER
 from .view import from_docker_info
 
 NAMES = {CONTAINERD: ("containerd.service",), DOCKER: docker.UNITS, CRIO: ("crio.service", "cri-o.service")}
 NEEDS_TURN = {"changed": False, "needs_turn": True}  # The action plugin calls again when it is this host's turn.
-_OWED = Path("/run/gpuops-bringup")
+_OWED = Path(OWED_FOLDER)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@
         set_as_default: "{{ gpu_plan.runtime[inventory_hostname].set_as_default }}"
         allow_disruption: "{{ gpu_runtime_allow_disruption }}"
       become: true
-      when: inventory_hostname in gpu_plan.runtime
+      when: inventory_hostname in gpu_plan.runtime and gpu_plan.runtime[inventory_hostname].pending
 
     - name: See to the runtime's proxy
       ansible.builtin.include_tasks:
