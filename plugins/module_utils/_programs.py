@@ -25,6 +25,7 @@ _NAMES = {
     PLUGIN: r".*nvidia[-_.]((k8s|gpu)-)?device-plugin|mps-control-daemon",
     EXPORTER: r".*(nvidia|nvml)[\w.-]*exporter",
 }
+_LAUNCHERS = re.compile(r"(ba|da)?sh|env|tini|dumb-init|.*\.sh|.*entrypoint.*")
 _DCGM_SETTINGS = re.compile(r"DCGM_EXPORTER_(LISTEN|KUBERNETES|COLLECTORS|INTERVAL)")
 
 
@@ -59,20 +60,41 @@ class Policy:
         return REPORT if replaced.get(program) or program == EXPORTER else IGNORE
 
 
-def classify(image: str = "", command: Sequence[str] = (), variables: Iterable[str] = ()) -> str:
-    """The command counts first, since the plugin and feature discovery share an image."""
-    folder, _, name = image.partition("@")[0].rpartition("/")
-    name = name.partition(":")[0]
+def classify(image: str = "", command: Sequence[str] = (), variables: Iterable[str] = (), hints: str = "") -> str:
+    """The command counts first, since one image can hold several programs. `hints` is more text about the pod."""
+    name = image.partition("@")[0].rpartition("/")[2].partition(":")[0]
     words = " ".join(command).replace(";", " ").split()
-    started = [word for before, word in zip(("exec", *words), words) if before in ("exec", "-c", "-ec", "&&")]
-    candidates = [word.rpartition("/")[2] for word in started] + [name]
-    if "nvidia" in folder and name == "k8s-device-plugin":  # AMD's has the same name.
-        candidates.append("nvidia-device-plugin")
-    for candidate in candidates:
+    started = [
+        word.rpartition("/")[2]
+        for before, word in zip(("exec", *words), words)
+        if before in ("exec", "-c", "-ec", "&&")
+    ]
+    runs_another = bool(started) and not _LAUNCHERS.fullmatch(started[0])
+    if name == "k8s-device-plugin" and "nvidia" in (image + hints).lower():  # AMD's has the same name.
+        name = "nvidia-device-plugin"
+    for candidate in started if runs_another else (*started, name):
         for program, pattern in _NAMES.items():
             if re.fullmatch(pattern, candidate):
                 return program
-    return DCGM if any(map(_DCGM_SETTINGS.fullmatch, variables)) else OTHER
+    return DCGM if not runs_another and any(map(_DCGM_SETTINGS.fullmatch, variables)) else OTHER
+
+
+def in_pod(spec: Mapping[str, Any]) -> list[str]:
+    """The program of each container."""
+    hints = str(spec.get("tolerations"))
+    return [
+        classify(
+            container.get("image", ""),
+            container["command"] + container.get("args", []) if container.get("command") else (),
+            (item["name"] for item in container.get("env") or ()),
+            hints + str(container.get("env")),
+        )
+        for container in spec["containers"]
+    ]
+
+
+def of_pod(spec: Mapping[str, Any]) -> str:
+    return next((program for program in in_pod(spec) if program != OTHER), OTHER)
 
 
 def left_alone(fate: str, program: str, title: str) -> Finding:

@@ -13,7 +13,7 @@ _PROXY_PASSWORD = re.compile(r"^((?:.*?://)?[^:]*:).*@", re.DOTALL)
 _SECRET_NAME = re.compile(
     r"(passw(or)?d|token|credentials?|api_?key|secret(_?(access_?)?key)?|auth(orization)?)$", re.IGNORECASE
 )
-_ASSIGNMENT = re.compile(r"""([\w-]+)(["']?[ \t]*[=:][ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\[[^\]]*\])""")
+_ASSIGNMENT = re.compile(r"""([\w-]+)(["']?[ \t]*[=:][ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\[[^\]]*\]|[^\s"'\[{]\S*)""")
 
 
 def redact_text(text: str) -> str:
@@ -21,7 +21,7 @@ def redact_text(text: str) -> str:
 
 
 def redact_config(text: str) -> str:
-    """For TOML and JSON."""
+    """For TOML, JSON, and lines of NAME=value."""
     return _ASSIGNMENT.sub(
         lambda match: f'{match[1]}{match[2]}"{HIDDEN}"' if _SECRET_NAME.search(match[1]) else match[0],
         redact_text(text),

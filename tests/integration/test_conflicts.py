@@ -19,7 +19,7 @@ from tests.lab.paths import SOURCE
 from tests.lab.processes import run, until
 
 HOST_NETWORK = {"dcgmExporter": {"hostNetwork": True}}
-ON_THE_PORT = {"container": {"command": ["idle"], "ports": [{"containerPort": 9400}]}, "pod": {"hostNetwork": True}}
+ON_THE_PORT = {"container": {"ports": [{"containerPort": 9400}]}, "pod": {"hostNetwork": True}}
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -97,6 +97,38 @@ def test_no_driver(host):
     assert (facts.gpus, facts.driver, codes(facts)) == ([Gpu(ADDRESS, device_id="0x2330")], Driver(), [])
 
 
+@pytest.mark.parametrize(
+    ("device", "driver", "expected"),
+    [("0x128b", None, []), ("0x2330", "pci-stub", ["gpu-bound-to-vfio"]), ("0x2330", None, ["gpu-lost"])],
+)
+def test_a_second_card_that_the_driver_does_not_have(host, device, driver, expected):
+    host.add_device("0000:03:00.0", "0x030000", device, driver)
+    assert [code for code, _ in codes(host.facts())] == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "found"),
+    [
+        ("/usr/bin/docker run --rm -p 9400:9400 nvcr.io/nvidia/k8s/dcgm-exporter:3", [(True, [])]),
+        ("/usr/bin/ctr images pull nvcr.io/nvidia/k8s/dcgm-exporter:3", []),
+        ('/bin/sh -c "node_exporter & exec dcgm-exporter"', [(False, ["another command, in the background"])]),
+    ],
+)
+def test_units_are_known_by_what_they_run(host, start, found):
+    host.write("etc/systemd/system/metrics.service", f"[Service]\nExecStart={start}\n")
+    assert [(item.holds_port, item.others) for item in host.facts().exporters] == found
+
+
+def test_rke2_with_a_data_dir_of_its_own(host):
+    for name in ("data/agent/etc/containerd/config.toml", "run/k3s/containerd/containerd.sock", "run/cri-dockerd.sock"):
+        host.write(name, "")
+    host.write("etc/rancher/rke2/config.yaml", 'data-dir: "/data/"\n')
+    host.write("data/agent/pod-manifests/a.yml", "image: corp/metrics:1\ncommand: [dcgm-exporter]")
+    facts = host.facts()
+    assert (facts.platform, facts.runtime.config_path) == ("rke2", "/data/agent/etc/containerd/config.toml")
+    assert [item.program for item in facts.exporters] == ["dcgm-exporter"]
+
+
 def test_no_gpu_at_all(tmp_path):
     facts = gather(tmp_path, None)
     assert (facts.gpus, facts.os, codes(facts)) == ([], None, [])
@@ -261,6 +293,8 @@ def test_the_kubelets_own_setting_beats_a_socket_that_is_merely_there(host):
         ("example.com/metrics:1", [], ["DCGM_EXPORTER_LISTEN"], "dcgm-exporter"),
         ("example.com/dcgm-exporter-dashboard:1", [], ["DCGM_EXPORTER_URL"], "program"),
         ("example.com/dcgm-exporter/curl", ["curl", "http://dcgm-exporter"], [], "program"),
+        ("nvcr.io/nvidia/k8s/dcgm-exporter:3", ["nv-hostengine", "-n"], ["DCGM_EXPORTER_LISTEN"], "program"),
+        ("nvcr.io/nvidia/k8s/dcgm-exporter:3", ["/usr/local/dcgm/dcgm-exporter-entrypoint.sh"], [], "dcgm-exporter"),
         ("utkuozdemir/nvidia_gpu_exporter:1.2", [], [], "GPU exporter"),
         ("nvcr.io/nvidia/k8s-device-plugin:v0.17.0", [], [], "device plugin"),
         ("nvcr.io/nvidia/k8s-device-plugin:v0.17.0", ["gpu-feature-discovery"], [], "GPU feature discovery"),

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from plugins.module_utils._findings import StopError
-from plugins.module_utils._redact import redact, redact_text
+from plugins.module_utils._redact import redact, redact_config, redact_text
 from plugins.module_utils._release.change import next_values, remembering
 from plugins.module_utils._release.operands import CHAIN
 from plugins.module_utils._release.stored import Record
@@ -147,6 +147,11 @@ def test_which_operands_a_change_restarts(change, restarted):
 )
 def test_passwords_in_urls_are_hidden(text, shown):
     assert redact_text(text) == shown
+
+
+def test_secrets_in_a_config_file_are_hidden():
+    text = 'K3S_TOKEN=abc\nPATH=/bin\npassword = "x y"\n"auth": "x",\n'
+    assert redact_config(text) == 'K3S_TOKEN="********"\nPATH=/bin\npassword = "********"\n"auth": "********",\n'
 
 
 def test_values_are_hidden_by_their_names():

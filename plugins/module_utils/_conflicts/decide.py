@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from typing import Collection, Iterator, Mapping
 
 from .._cluster.api import Api
+from .._cluster.nodes import has_gpu
 from .._cluster.objects import Obj, full_name, labels_of, name_of, namespace_of
 from .._cluster.workloads import gpu_pods_on
 from .._findings import WARNING, Finding, listed
-from .._host.model import PROCESS, HostFacts
+from .._host.model import CONTAINER, PROCESS, UNIT, HostFacts
 from .._programs import BLOCK, DCGM, IGNORE, PLUGIN, REMOVE, Policy, left_alone
 from .._values.tree import Values
 from . import find, owners, scraping
@@ -84,7 +85,15 @@ def on_a_host(
 ) -> tuple[list[str], list[Finding]]:
     going, findings = [], []
     for item in facts.exporters:
-        fate = policy.fate(item.program, [item.name, item.name.rpartition(".")[0]], holds_port=item.holds_port)
+        # A container is kept with the unit that starts it.
+        family = [
+            other.name
+            for other in facts.exporters
+            if other is item or (item.kind, other.kind, other.program) == (CONTAINER, UNIT, item.program)
+        ]
+        fate = policy.fate(
+            item.program, [*family, *(name.rpartition(".")[0] for name in family)], holds_port=item.holds_port
+        )
         pods = gpu_pods_on(api, [node]) if fate == REMOVE and item.program == PLUGIN and not allow_disruption else []
         if fate == REMOVE and item.kind == PROCESS:
             summary = f"{item.title} is a {item.program} that no unit of its own starts"
@@ -163,7 +172,13 @@ def _manifest(owner: Owner, situation: Situation, program: str) -> Iterator[Find
 
 
 def _reach(owner: Owner, situation: Situation, what: str) -> Iterator[Finding]:
-    outside = owner.nodes.difference(situation.scope)
+    # A plugin's pod is Ready on nodes with no GPU too.
+    idle = (
+        {name for name, node in situation.nodes.items() if not has_gpu(node)}
+        if all(item.program != DCGM for item in owner.workloads)
+        else ()
+    )
+    outside = owner.nodes.difference(situation.scope, idle)
     failed = owner.nodes.intersection(situation.scope).difference(situation.replaced)
     if outside and not situation.allow_disruption:
         fix = f"run on all GPU nodes; or {_ALLOW}, which leaves them without it until they are brought up"

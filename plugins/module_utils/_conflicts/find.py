@@ -19,7 +19,7 @@ from .._cluster.objects import (
 )
 from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, PODS, REPLICA_SETS, STATEFUL_SETS, Query, Resource
 from .._cluster.workloads import pods_on
-from .._programs import OTHER, PORT, classify
+from .._programs import OTHER, PORT, in_pod, of_pod
 
 _CONTROLLERS = {resource.kind: resource for resource in (DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS)}
 _SIDECARS = ("dcgm", "kube-rbac-proxy", "proxyv2", "proxy", "linkerd-proxy")
@@ -44,7 +44,7 @@ class Workload:
 
     @property
     def program(self) -> str:
-        return _program(self.template["spec"])
+        return of_pod(self.template["spec"])
 
     @property
     def holds_port(self) -> bool:
@@ -56,14 +56,15 @@ class Workload:
 
     @property
     def strangers(self) -> list[str]:
-        images = (
-            container["image"]
-            for container in self.template["spec"]["containers"]
-            if _program({"containers": [container]}) == OTHER
-        )
-        return [
-            image for image in images if image.partition("@")[0].rpartition("/")[2].partition(":")[0] not in _SIDECARS
-        ]
+        spec = self.template["spec"]
+        programs = [(container["image"], program) for container, program in zip(spec["containers"], in_pod(spec))]
+        own = {image for image, program in programs if program != OTHER}
+        names = {
+            image: image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+            for image, _ in programs
+            if image not in own
+        }
+        return [image for image, name in names.items() if name not in _SIDECARS]
 
     @property
     def pods(self) -> Query:
@@ -124,19 +125,7 @@ def _top(api: Api, resource: Resource, item: Obj) -> Iterator[Workload]:
 
 
 def _competes(spec: Obj) -> bool:
-    return _program(spec) != OTHER or _holds_port(spec)
-
-
-def _program(spec: Obj) -> str:
-    programs = (
-        classify(
-            container["image"],
-            container["command"] + container.get("args", []) if "command" in container else (),
-            (item["name"] for item in container.get("env") or ()),
-        )
-        for container in spec["containers"]
-    )
-    return next((program for program in programs if program != OTHER), OTHER)
+    return of_pod(spec) != OTHER or _holds_port(spec)
 
 
 def _holds_port(spec: Obj) -> bool:
@@ -146,5 +135,5 @@ def _holds_port(spec: Obj) -> bool:
     ):
         return True
     return bool(
-        spec.get("hostNetwork") and not ports and _program(spec) != OTHER and f":{PORT}" in str(spec["containers"])
+        spec.get("hostNetwork") and not ports and of_pod(spec) != OTHER and f":{PORT}" in str(spec["containers"])
     )

@@ -60,7 +60,8 @@ class Owner:
         """By which a user can ask to keep it."""
         places = [(namespace_of(workload.item), name_of(workload.item)) for workload in self.workloads]
         places += [(self.release.namespace, self.release.name)] if self.release else []
-        return {name for place in places for name in (place[1], "/".join(place))}
+        files = [self.manifest, self.manifest.rpartition("/")[2], name_of(self.addon)] if self.addon else []
+        return {*files, *(name for place in places for name in (place[1], "/".join(place)))}
 
 
 def group(api: Api, workloads: list[Workload]) -> list[Owner]:

@@ -19,6 +19,7 @@ _UNIT_FOLDERS = ("lib", "usr/lib", "usr/local/lib", "run", "etc")
 _START = re.compile(r"^\s*ExecStart\s*=\s*[-@+!:]*(.*)", re.MULTILINE)
 _LISTENING = re.compile(rf"^\s*\d+: \w+:{PORT:04X} \S+ 0A(?:\s+\S+){{5}}\s+(\d+)", re.MULTILINE)
 _IMAGE = re.compile(r"""\bimage"?:[ \t]*["']?([^\s"',}]+)""")
+_COMMAND = re.compile(r"""\bcommand"?:[\s\["'-]*([\w./-]+)""")
 _TELLTALE = re.compile("dcgm|nvidia|nvml|gpu-feature")
 
 
@@ -35,11 +36,11 @@ def find(root: Path, static_pods: str) -> list[Exporter]:
         program = classify(command=command[:1])
         unit = re.search(r"/system\.slice/(?:.*/)?([^/\n]+\.service)$", cgroup, re.MULTILINE)
         name = Path(command[0]).name
-        if re.search(r"kubepods|/k8s\.io/|docker", cgroup) or name == "docker-proxy":
+        if re.search(r"kubepods|/k8s\.io/|docker|libpod", cgroup) or name in ("docker-proxy", "conmon"):
             continue  # The cluster, or Docker, knows more about it.
         if not (unit and any(item.name == unit[1] for item in found)):
             # A unit is taken for the program's own only if it is named like it: cron may have started it.
-            own = unit and re.search(f"{_TELLTALE.pattern}|gpu", unit[1])
+            own = unit and re.search("dcgm|exporter|plugin", unit[1])
             found.append(
                 Exporter(unit[1] if own and unit else name, UNIT if own else PROCESS, program, holds_port=True)
             )
@@ -69,6 +70,7 @@ def _units(root: Path, port_cgroups: str) -> Iterator[Exporter]:
             continue
         words = [word.strip("\"'") for line in _START.findall(text) for word in line.split()]
         wrapped = words[1:] if words and Path(words[0]).name in ("docker", "podman", "nerdctl", "ctr") else []
+        wrapped = wrapped if {"run", "start"}.intersection(wrapped) else []
         programs = [
             classify(command=words),
             *(classify(word) for word in wrapped if "/" in word and not word.startswith(("/", "-"))),
@@ -76,7 +78,14 @@ def _units(root: Path, port_cgroups: str) -> Iterator[Exporter]:
         program = next((program for program in programs if program != OTHER), OTHER)
         if program != OTHER and (root != Path("/") or systemd.is_active(name) or systemd.is_enabled(name)):
             holds = f"/{name}" in port_cgroups or any(re.fullmatch(rf"(.*[=:])?{PORT}:\d+", word) for word in wrapped)
-            yield Exporter(name, UNIT, program, host_path(root, path), holds)
+            yield Exporter(
+                name,
+                UNIT,
+                program,
+                host_path(root, path),
+                holds,
+                ["another command, in the background"] * ("&" in words),
+            )
 
 
 def _containers(port_cgroups: str) -> Iterator[Exporter]:
@@ -98,13 +107,14 @@ def _static_pods(root: Path, folder: str) -> Iterator[Exporter]:
         text = "" if file.name.startswith(".") else read(file)  # The kubelet reads all the others.
         text = re.sub(r"(?m)(^|\s)#.*", "", text)
         programs = {image: classify(image) for image in _IMAGE.findall(text)}
-        program = next((program for program in programs.values() if program != OTHER), OTHER)
+        commands = [classify(command=[word]) for word in _COMMAND.findall(text)]
+        program = next((program for program in (*commands, *programs.values()) if program != OTHER), OTHER)
         holds = bool(
             re.search(rf'hostPort"?: *{PORT}\b', text)
-            or (re.search(r'hostNetwork"?: *true', text) and str(PORT) in text)
+            or (re.search(r'hostNetwork"?: *true', text) and re.search(rf"(Port\W+|:){PORT}\b", text))
         )
-        if program != OTHER:
-            others = [image for image, kind in programs.items() if kind == OTHER]
+        if holds or program != OTHER:
+            others = [image for image, kind in programs.items() if kind == OTHER and len(programs) > 1]
             yield Exporter(file.name, STATIC_POD, program, host_path(root, file), holds, others)
 
 

@@ -135,7 +135,7 @@ def _rival_drivers(facts: HostFacts) -> Iterator[Finding]:
             ["/proc/modules"],
             severity=ERROR if facts.driver.source == HOST else WARNING,
         )
-    bound = [f"GPU {gpu.pci_address} is bound to vfio-pci" for gpu in facts.gpus if gpu.kernel_driver == "vfio-pci"]
+    bound = [f"GPU {gpu.pci_address} is bound to {gpu.kernel_driver}" for gpu in facts.gpus if gpu.is_set_aside]
     if facts.container_gpus and (bound or facts.kernel.vfio_claims_gpus):
         seen = bound or ["the kernel's command line or modprobe.d gives vfio-pci an NVIDIA ID, for the next boot"]
         fix = "if they are meant for containers, remove the binding and reboot"
@@ -144,7 +144,8 @@ def _rival_drivers(facts: HostFacts) -> Iterator[Finding]:
 
 def _broken_driver(facts: HostFacts) -> Finding:
     """The operator's driver may be half way up, and the wait for it will tell."""
-    error, severity = facts.driver.error or "", ERROR if facts.driver.source == HOST else WARNING
+    answered = bool(facts.container_gpus) and all(gpu.lost is False for gpu in facts.container_gpus)
+    error, severity = facts.driver.error or "", ERROR if facts.driver.source == HOST and not answered else WARNING
     seen = [f"nvidia-smi: {error}"]
     known = next((signature for signature in SIGNATURES if signature.line_in("nvidia-smi", error)), None)
     if known:

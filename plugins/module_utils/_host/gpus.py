@@ -58,4 +58,4 @@ def _is_lost(gpu: Gpu, answer: smi.Answer) -> bool | None:
     if "uuid" in answer.rows.get(gpu.pci_address, ()):
         return False
     named = gpu.pci_address in (answer.error or "").lower() or _FALLEN_OFF_THE_BUS in (gpu.xids or ())
-    return True if gpu.kernel_driver != "vfio-pci" and (answer.rows or named) else None
+    return True if not gpu.is_set_aside and (answer.rows or named) else None

@@ -24,6 +24,7 @@ _SOCKETS = (
 class Kubelet:
     socket: str
     static_pods: str
+    cgroup_driver: str | None
 
     @property
     def runtime(self) -> str:
@@ -47,8 +48,16 @@ def observe(root: Path, platform: Platform) -> Kubelet:
     config = read(under(root, setting("config") or "/var/lib/kubelet/config.yaml"))
     socket = setting("container-runtime-endpoint", "containerRuntimeEndpoint")
     if socket is None and not flags:  # A kubelet that runs, and names none, uses containerd's.
-        socket = next((path for path in _SOCKETS if os.path.exists(under(root, path))), None)
+        socket = next(
+            (
+                path
+                for path in _SOCKETS
+                if (not platform.units or "/k3s/" in path) and os.path.exists(under(root, path))
+            ),
+            None,
+        )
     return Kubelet(
         socket or platform.socket,
         platform.static_pods or setting("pod-manifest-path", "staticPodPath") or "/etc/kubernetes/manifests",
+        setting("cgroup-driver", "cgroupDriver"),
     )

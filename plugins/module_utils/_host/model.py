@@ -30,6 +30,14 @@ class Gpu:
     xids: list[int] | None = None
     self_test: str | None = None
 
+    @property
+    def is_set_aside(self) -> bool:
+        return "vfio" in (self.kernel_driver or "") or self.kernel_driver == "pci-stub"
+
+    @property
+    def is_old_and_idle(self) -> bool:
+        return self.needs_flavour == PROPRIETARY and self.kernel_driver != "nvidia"
+
 
 @dataclass
 class Driver:
@@ -93,6 +101,7 @@ class Runtime:
     full_template: str | None = None
     managed_by: str | None = None
     has_our_proxy: bool = False
+    kubelet_cgroup_driver: str | None = None
     restart_owed: bool = False
 
 
@@ -144,5 +153,6 @@ class HostFacts:
 
     @property
     def container_gpus(self) -> list[Gpu]:
-        """The GPUs that are not set aside for virtual machines."""
-        return [gpu for gpu in self.gpus if gpu.kernel_driver != "vfio-pci"]
+        """Less those set aside for virtual machines, and an old display card that the driver leaves alone."""
+        free = [gpu for gpu in self.gpus if not gpu.is_set_aside]
+        return free if all(gpu.is_old_and_idle for gpu in free) else [gpu for gpu in free if not gpu.is_old_and_idle]

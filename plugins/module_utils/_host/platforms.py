@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Mapping
+
+from .files import listing, read
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,22 @@ PLATFORMS = {platform.name: platform for platform in (*_DISTRIBUTIONS, STANDARD)
 
 def detect(root: Path) -> Platform:
     """A distribution counts only while its socket is there: an uninstalled one leaves its config behind."""
-    for platform in _DISTRIBUTIONS:
+    for platform in (_moved(root, platform) for platform in _DISTRIBUTIONS):
         if all(os.path.exists(root / path[1:]) for path in (platform.config_path, platform.socket)):
             return platform
     return STANDARD
+
+
+def _moved(root: Path, platform: Platform) -> Platform:
+    """RKE2 and k3s can be given another data-dir."""
+    folder = root / "etc/rancher" / platform.name
+    settings = "\n".join(map(read, [folder / "config.yaml", *listing(folder / "config.yaml.d")]))
+    found = re.findall(r"""(?m)^data-dir:[ \t]*["']?(/[^\s"']+)""", settings)
+    if not found:
+        return platform
+    old, new = f"var/lib/rancher/{platform.name}", found[-1].strip("/")
+    config_path, static_pods, manifests, program = (
+        path.replace(old, new)
+        for path in (platform.config_path, platform.static_pods, platform.manifests, platform.programs[0])
+    )
+    return replace(platform, config_path=config_path, static_pods=static_pods, manifests=manifests, programs=(program,))

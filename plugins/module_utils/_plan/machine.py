@@ -83,6 +83,14 @@ def faults(machine: Machine) -> Iterator[Finding]:
         yield from host_faults(facts)
     if machine.runtime == facts.runtime.name and facts.runtime.error:
         yield config_invalid(facts.runtime.config_path, facts.runtime.error)
+    if "-k3s" in machine.kubelet_runtime and not machine.platform.generates_config:
+        summary = "the node runs the containerd of RKE2 or k3s, and their files are not where they should be"
+        yield Finding(
+            "platform-not-found",
+            summary,
+            "if it has a data-dir of its own, name that in its config.yaml",
+            [machine.kubelet_runtime],
+        )
     if holds.is_off(machine.node) and not holds.is_ours(machine.node):
         fix = f"if it is to serve GPUs: kubectl label node {machine.name} {holds.LABEL}-"
         yield Finding(

@@ -109,6 +109,17 @@ def _hazards(machine: Machine, values: Values, ours: RuntimeStep | None) -> Iter
         yield Finding(
             "runtime-cgroup-mismatch", "the nvidia handler has another cgroup driver than runc", fix, severity=WARNING
         )
+    elif (
+        runtime.kubelet_cgroup_driver == "systemd"
+        and (runtime.version or "").startswith("1.")
+        and runtime.name == CONTAINERD
+        and runtime.handlers
+        and not runtime.systemd_cgroup
+    ):
+        fix = f"set SystemdCgroup = true for each handler in {runtime.config_path}, on a drained node"
+        yield Finding(
+            "runtime-cgroup-mismatch", "the kubelet uses systemd cgroups, and no handler does", fix, severity=WARNING
+        )
     if runtime.full_template:
         fix = 'start it with {{ template "base" . }}, and keep only your additions'
         yield Finding(

@@ -90,7 +90,8 @@ def _theirs(unit: Unit, environment: Mapping[str, str]) -> list[Finding]:
         ]
     if not url:
         return []
-    problem = _refusal(url if "://" in url else f"http://{url}")
+    url = url if "://" in url else f"http://{url}"
+    problem = _refusal(url)
     if problem:
         summary = "the runtime's own proxy does not work, so gpu_proxy takes its place"
         return [

@@ -30,6 +30,7 @@ def observe(root: Path, platform: Platform, kubelet: Kubelet) -> Runtime:
         runtime = _docker(root) if kubelet.runtime == DOCKER else crio(root)
     runtime.socket = kubelet.socket if runtime.name else None
     runtime.has_our_proxy = os.path.exists(under(root, SETTINGS_FOLDER))
+    runtime.kubelet_cgroup_driver = kubelet.cgroup_driver
     runtime.restart_owed = bool(listing(under(root, OWED_FOLDER)))
     runtime.managed_by = (
         None if platform.generates_config or runtime.name == CRIO else manager(root, runtime.config_path)
