@@ -3,6 +3,7 @@ requires_ansible: ">=2.19.0"
 action_groups:
   cluster:
     - gpu_conflicts
+    - gpu_diagnosis_info
     - gpu_operator_export_info
     - gpu_operator_release
     - gpu_plan_info

@@ -7,7 +7,7 @@ from ..module_utils._findings import errors, from_dicts
 from ..modules import gpu_plan_info
 from ..plugin_utils._cluster_action import ClusterAction
 from ..plugin_utils._console import say
-from ..plugin_utils._report import plan_text
+from ..plugin_utils._plan_text import plan_text
 
 
 class ActionModule(ClusterAction):

@@ -1,10 +1,15 @@
 from __future__ import annotations
 
+import json
+from pathlib import Path
+
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._entry import Params
+from ..module_utils._findings import Finding, result
 from ..plugin_utils._console import say
-from ..plugin_utils._report import report_text
+from ..plugin_utils._report import files, model
+from ..plugin_utils._report.text import text
 
 
 class ActionModule(ActionBase):
@@ -12,9 +17,16 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         super().run(tmp, task_vars)
-        self.validate_argument_spec({})
+        _, params = self.validate_argument_spec({"dir": {"type": "path"}})
         variables = task_vars or {}
         results = {host: variables["hostvars"][host].get("gpu_result") for host in variables["ansible_play_hosts_all"]}
-        text = report_text(results, set(variables["ansible_play_hosts"]))
-        say(text)
-        return {"changed": False, "text": text}
+        report = model.build(json.loads(json.dumps(results)), set(variables["ansible_play_hosts"]))
+        shown = text(report)
+        say(shown)
+        try:
+            written = files.write(Path(params["dir"]).absolute(), report) if params["dir"] else []
+        except OSError as error:
+            return result([Finding("report-not-written", f"cannot write the report: {error}", "check gpu_report_dir")])
+        if written:
+            say(f"Report: {written[-1]}")
+        return {"changed": False, "text": shown, "files": written}

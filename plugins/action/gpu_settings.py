@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import time
+
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._entry import Params
@@ -19,4 +21,10 @@ class ActionModule(ActionBase):
         if findings and "gpuops.bringup.gpu_report" not in variables["ansible_role_names"]:
             say(render(findings))
         failure = {"status": "failed", "failed": True, "msg": findings[0].summary} if errors(findings) else {}
-        return {"changed": False, "status": "unknown", "findings": [item.as_dict() for item in findings], **failure}
+        return {
+            "changed": False,
+            "status": "unknown",
+            "started": time.time(),
+            "findings": [item.as_dict() for item in findings],
+            **failure,
+        }

@@ -5,7 +5,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._entry import Params
 from ..module_utils._findings import ERROR, errors, from_dicts, render
 from ..plugin_utils._console import say
-from ..plugin_utils._verdict import host_result, metrics_down
+from ..plugin_utils._verdict import host_result, metrics_down, with_stage
 
 _ARGUMENTS = {
     "of": {"required": True},
@@ -29,6 +29,7 @@ class ActionModule(ActionBase):
         ]
         if params["replaces_exporter"] and outcome["status"] == "failed":
             outcome["findings"] += metrics_down(outcome)
+        outcome = with_stage(outcome, variables.get("ansible_role_name", "").rpartition("gpu_")[2])
         new = from_dicts(finding for finding in outcome["findings"] if finding not in before.get("findings", ()))
         # Each finding is spelt out once: by the report if there is one, or else here, by the first host that it
         # concerns.

@@ -78,6 +78,9 @@ options:
       facts:
         description: C(ansible_facts.nvidia) from M(gpuops.bringup.nvidia_driver_facts).
         type: dict
+      unreachable:
+        description: Why the host could not be reached just now, if it could not.
+        type: str
       active:
         description: False for a host that belongs to the run, but has failed or is unreachable.
         type: bool

@@ -11,7 +11,7 @@ description:
 author: gpuops.bringup maintainers
 options:
   facts:
-    description: Add each active host's C(ansible_facts.nvidia). Turn it off unless they were gathered in this run.
+    description: Add the facts that C(gpu_preflight) gathered from each active host.
     type: bool
     default: true
 """
@@ -44,6 +44,10 @@ class LookupModule(LookupBase):
             known = variables["hostvars"][name]
             identity = known.get("__gpu_host")
             if identity:
-                facts = known["ansible_facts"].get("nvidia") if name in batch and self.get_option("facts") else None
-                entries.append({**identity, "name": name, "active": name in batch, "facts": facts})
+                looked = known.get("__gpu_preflight_facts", {}) if name in batch and self.get_option("facts") else {}
+                facts = looked.get("ansible_facts", {}).get("nvidia")
+                reason = looked.get("msg") if looked.get("unreachable") else None
+                entries.append(
+                    {**identity, "name": name, "active": name in batch, "facts": facts, "unreachable": reason}
+                )
         return entries

@@ -8,6 +8,7 @@ from typing import Any, Iterable, Mapping, Sequence
 from ._redact import redact_text
 
 ERROR, WARNING, INFO = "error", "warning", "info"
+ALSO = "also explains: "  # A line of evidence that starts so is a symptom.
 _SEVERITIES = (ERROR, WARNING, INFO)
 _NAMES_SHOWN = 8
 _EVIDENCE_SHOWN = 12
@@ -39,6 +40,15 @@ class StopError(Exception):
         self.findings = findings
 
 
+def unreachable(reason: str) -> Finding:
+    return Finding(
+        "host-unreachable",
+        "Ansible cannot reach the host",
+        "check that it is up, and its SSH settings",
+        [reason.strip()],
+    )
+
+
 def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == ERROR]
 
@@ -60,21 +70,27 @@ def from_dicts(findings: Iterable[Mapping[str, Any]]) -> list[Finding]:
     return [Finding(**finding) for finding in findings]
 
 
-def render(findings: Iterable[Finding]) -> str:
-    """Findings as text. One cause on many nodes becomes one message, with the first node's evidence."""
+def by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:
     causes: dict[tuple[str, str, str], list[Finding]] = {}
     for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
         causes.setdefault((finding.code, finding.summary, finding.fix), []).append(finding)
+    return list(causes.values())
+
+
+def render(findings: Iterable[Finding]) -> str:
+    """Findings as text. One cause on many nodes becomes one message, with the first node's evidence."""
     lines = []
-    for (code, summary, fix), group in causes.items():
+    for group in by_cause(findings):
         first = group[0]
         nodes = listed(finding.node for finding in group if finding.node)
         prefix = "".join(f"{part}: " for part in ("" if first.severity == ERROR else first.severity, nodes) if part)
-        lines.append(f"{prefix}{summary} ({code})")
-        lines += [f"  seen: {line}" for line in first.evidence[:_EVIDENCE_SHOWN]]
-        if len(first.evidence) > _EVIDENCE_SHOWN:
-            lines.append(f"  seen: and {len(first.evidence) - _EVIDENCE_SHOWN} more")
-        lines.append(f"  fix:  {fix}")
+        seen = [line for line in first.evidence if not line.startswith(ALSO)]
+        lines.append(f"{prefix}{first.summary} ({first.code})")
+        lines += [f"  seen: {line}" for line in seen[:_EVIDENCE_SHOWN]]
+        if len(seen) > _EVIDENCE_SHOWN:
+            lines.append(f"  seen: and {len(seen) - _EVIDENCE_SHOWN} more")
+        lines.append(f"  fix:  {first.fix}")
+        lines += [f"  {line}" for line in first.evidence if line.startswith(ALSO)]
     return redact_text("\n".join(lines))
 
 

@@ -31,6 +31,7 @@ HOSTS: dict[str, Any] = {
         "node_name": {},
         "address": {},
         "facts": {"type": "dict"},
+        "unreachable": {},
         "active": {"type": "bool", "default": True},
         "settings": {"type": "dict", "default": {}},
     },

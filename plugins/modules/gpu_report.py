@@ -10,9 +10,14 @@ version_added: 0.1.0
 description:
   - Reads C(gpu_result) of every host of the play, failed and unreachable ones included.
   - Prints to stdout under the default callback, and to stderr under any other, so that JSON output stays valid.
-  - It runs on the controller, and changes nothing.
+  - After a pass, it prints a pod and a JupyterHub profile that get a GPU on this cluster.
+  - It runs on the controller. Its files are output, so they are written in check mode too, and are no change.
 author: gpuops.bringup maintainers
 extends_documentation_fragment: gpuops.bringup.options
+options:
+  dir:
+    description: A folder for C(gpu-report.json), C(gpu-report.xml) (JUnit) and C(gpu-report.html).
+    type: path
 """
 
 EXAMPLES = r"""
@@ -26,4 +31,9 @@ text:
   description: What was printed.
   returned: always
   type: str
+files:
+  description: The files that were written.
+  returned: always
+  type: list
+  elements: str
 """

@@ -79,6 +79,10 @@ nodes:
     proved:
       description: How many containers passed. Null if none ran.
       type: int
+    example:
+      description: After a pass, the C(image), C(resource), C(runtime_class), C(tolerations) and C(pull_secrets) that
+        worked.
+      type: dict
     sliced:
       description: Whether it offers slices rather than whole GPUs.
       type: bool

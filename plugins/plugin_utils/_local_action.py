@@ -62,6 +62,7 @@ class LocalAction(ActionBase):
             (arguments, "chart"),
             (arguments, "values_files"),
             (arguments, "policy_file"),
+            (arguments, "bundle"),
             (arguments.get("proxy"), "ca_file"),
             (arguments.get("rancher"), "ca_file"),
             (arguments.get("mirror"), "package_files"),

@@ -13,7 +13,17 @@ from ..module_utils._options import MIRROR, PROXY, RANCHER
 from ..module_utils._values.files import documents
 
 _ROLES = Path(__file__).parents[2] / "roles"
-_ELSEWHERE = ("gpu_hosts", "gpu_hosts_required", "gpu_node_name", "gpu_plan", "gpu_result")
+_ELSEWHERE = (
+    "gpu_hosts",
+    "gpu_hosts_required",
+    "gpu_node_name",
+    "gpu_plan",
+    "gpu_result",
+    "gpu_diagnosis",
+    "gpu_diagnose_pod",
+    "gpu_diagnose_bundle",
+    "gpu_diagnose_save",
+)
 _KEYS = {"proxy": PROXY, "mirror": MIRROR, "rancher": RANCHER}
 
 

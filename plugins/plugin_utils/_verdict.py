@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, Mapping
 
-from ..module_utils._findings import ERROR, WARNING, Finding
+from ..module_utils._findings import ERROR, WARNING, Finding, unreachable
 
 _PROVED = ("passed", "busy")
-_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced")
+_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced", "example", "started", "stages")
 
 
 def host_result(host: str, before: Mapping[str, Any], outcome: Mapping[str, Any], *, own: bool) -> dict[str, Any]:
     node = outcome.get("hosts", {}).get(host) or before.get("node") or host
     reported = outcome.get("findings")
-    if reported is None:  # The task broke down before it could report anything.
+    if outcome.get("unreachable"):
+        reported = [unreachable(outcome["msg"]).as_dict()]
+    elif reported is None:  # The task broke down before it could report anything.
         said = [str(outcome.get(key, "")).strip() for key in ("msg", "module_stderr")]
         fix = "clear the cause quoted and run again; -vvv shows more"
         reported = (
@@ -41,6 +44,17 @@ def host_result(host: str, before: Mapping[str, Any], outcome: Mapping[str, Any]
         **{key: value for key, value in figures.items() if value is not None},
         "findings": findings,
     }
+
+
+def with_stage(result: Mapping[str, Any], stage: str) -> dict[str, Any]:
+    """A stage is timed where it first ends. A later look can still fail it."""
+    stages = dict(result.get("stages", {}))
+    status = result["status"] if stage == "verify" or result["status"] == "failed" else "passed"
+    stages[stage] = {
+        "status": status,
+        "ended": stages[stage]["ended"] if stage in stages and "verify" in stages else time.time(),
+    }
+    return {**result, "stages": stages}
 
 
 def metrics_down(result: Mapping[str, Any]) -> list[dict[str, Any]]:

@@ -136,8 +136,8 @@ def test_each_role_works_alone():
 def test_an_unreachable_host_does_not_stop_the_others(tmp_path):
     (tmp_path / "lost.yml").write_text("all: {hosts: {gpu-1: {ansible_port: 23}}}")
     done = site("-i", tmp_path / "lost.yml")
-    assert (done.code, done.verdicts) == (4, {"gpu-2": "passed"}), done
-    assert [line.split()[1] for line in done.stdout.splitlines() if "unreachable, or" in line] == ["failed"]
+    assert (done.code, done.verdicts) == (2, {"gpu-1": "host-unreachable", "gpu-2": "passed"}), done
+    assert "Connection refused" in done.stdout
 
 
 def test_hosts_find_their_nodes_by_address_and_short_name(tmp_path):

@@ -97,5 +97,7 @@ def _wrappers():
     for name in USED_OUTSIDE_NODES:
         wrapper = WRAPPERS / name
         program = DEBIAN / "usr/bin" / name
-        wrapper.write_text(f'#!/bin/sh\nexec "{loader}" --library-path "{loader.parent}" "{program}" "$@"\n')
-        wrapper.chmod(0o755)
+        text = f'#!/bin/sh\nexec "{loader}" --library-path "{loader.parent}" "{program}" "$@"\n'
+        if not wrapper.exists() or wrapper.read_text() != text:  # Another lab may be running it.
+            wrapper.write_text(text)
+            wrapper.chmod(0o755)

@@ -1,5 +1,6 @@
 from plugins.module_utils._findings import Finding
-from plugins.plugin_utils._report import report_text
+from plugins.plugin_utils._report import model
+from plugins.plugin_utils._report.text import text
 from plugins.plugin_utils._verdict import host_result
 
 
@@ -18,16 +19,18 @@ def test_failures_come_first_and_one_cause_is_told_once():
         ],
     }
     results = {name: host_result(name, {"gpus": 2}, outcome, own=False) for name in "abc"}
-    assert report_text({**results, "d": None}, {"a"}).splitlines() == [
+    assert text(model.build({**results, "d": None}, {"a"})).splitlines() == [
         "NODE  STATUS  GPUS  DRIVER  ALLOCATABLE  VECTORADD  CAUSE",
         "b     failed  2     -       2            1 of 2     gpu-wrong-result",
         "c     failed  2     -       2            1 of 2     gpu-wrong-result",
-        "d     failed  -     -       -            not run    unreachable, or see above",
+        "d     failed  -     -       -            not run    task-failed",
         "a     passed  2     -       2            2 of 2",
         "",
         "b, c: a GPU computed a wrong result (gpu-wrong-result)",
         "  seen: line",
         "  fix:  check it",
+        "d: a task failed on the host, or it could not be reached (task-failed)",
+        "  fix:  see Ansible's own output above",
         "",
         "Nodes: 1 passed, 3 failed.",
     ]

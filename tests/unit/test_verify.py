@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from plugins.module_utils._cluster.workloads import gpus_held
+from plugins.module_utils._cluster.requests import gpus_held
 from plugins.module_utils._verify import judge, pod
 from tests.unit.builders import node
 

@@ -22,7 +22,7 @@ Answer = TypeVar("Answer")
 _CONCURRENCY = 16
 _PAGE = 500
 _WATCH_SECONDS = 60
-_LOG_LINES, _LOG_BYTES = 300, 256 * 1024
+_LOG_LINES, _LOG_BYTES = 1000, 512 * 1024
 _RETRIED = {"allowed_methods": None, "raise_on_status": False, "backoff_factor": 0.25}
 # A server that never answered is a wrong address. One that did is restarting: it gets about a minute.
 _FIRST_CONTACT = urllib3.Retry(1, status_forcelist=(429, 502, 503, 504), **_RETRIED)  # type: ignore[arg-type]

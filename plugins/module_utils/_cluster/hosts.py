@@ -21,6 +21,7 @@ class Host:
     address: str | None = None
     facts: HostFacts | None = None
     active: bool = True
+    unreachable: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ def read_hosts(entries: Sequence[Mapping[str, Any]]) -> list[Host]:
             entry["address"],
             entry["facts"] and HostFacts.from_dict(entry["facts"]),
             entry["active"],
+            entry["unreachable"],
         )
         for entry in entries
     ]

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import Mapping
 
 from .._cluster.api import Api, each
-from .._cluster.objects import Obj, full_name, labels_of, name_of, namespace_of, search, selects
+from .._cluster.monitors import reads
+from .._cluster.objects import Obj, full_name, labels_of, namespace_of, search, selects
 from .._cluster.resources import NAMESPACES, POD_MONITORS, PROMETHEUSES, SERVICE_MONITORS, SERVICES, Query
 from .._findings import Finding
 from .._values.tree import Values, get
@@ -49,8 +50,8 @@ def gap(monitoring: Monitoring, exporter: Workload, title: str, values: Values, 
     labels = {"app": "nvidia-dcgm-exporter", **(wanted.get("additionalLabels") or {})}
     new = {"metadata": {"namespace": namespace, "labels": labels}}
     for prometheus in monitoring.prometheuses:
-        scraped = next((item for kind, item in old if _reads(monitoring, prometheus, kind, item)), None)
-        if scraped and not (wanted.get("enabled") and _reads(monitoring, prometheus, "service", new)):
+        scraped = next((item for kind, item in old if reads(prometheus, kind, item, monitoring.namespaces)), None)
+        if scraped and not (wanted.get("enabled") and reads(prometheus, "service", new, monitoring.namespaces)):
             needed = {
                 "enabled": True,
                 "additionalLabels": search("spec.serviceMonitorSelector.matchLabels", prometheus) or {},
@@ -70,13 +71,3 @@ def _targets(monitor: Obj, namespace: str, labels: Mapping[str, str]) -> bool:
     where = monitor["spec"].get("namespaceSelector") or {}
     in_reach = where.get("any") or namespace in (where.get("matchNames") or [namespace_of(monitor)])
     return bool(in_reach) and selects(monitor["spec"].get("selector"), labels)
-
-
-def _reads(monitoring: Monitoring, prometheus: Obj, kind: str, monitor: Obj) -> bool:
-    namespace, where = namespace_of(monitor), prometheus["spec"].get(f"{kind}MonitorNamespaceSelector")
-    labels = next(
-        (labels_of(item) for item in monitoring.namespaces if name_of(item) == namespace),
-        {"kubernetes.io/metadata.name": namespace},
-    )
-    in_reach = namespace == namespace_of(prometheus) if where is None else selects(where, labels)
-    return in_reach and selects(prometheus["spec"].get(f"{kind}MonitorSelector"), labels_of(monitor))

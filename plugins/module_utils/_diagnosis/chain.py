@@ -15,13 +15,13 @@ from .._cluster.objects import (
     name_of,
     owner_of,
     pod_spec,
-    programs_of,
     search,
 )
 from .._findings import Finding
-from .._release.operands import CHAIN, DRIVER, PLUGIN, TOOLKIT, Operand
+from .._release.operands import CHAIN, DRIVER, PLUGIN, TOOLKIT, VALIDATOR, Operand
 from . import pods
-from .snapshot import Snapshot, Standing
+from .layers import driver
+from .snapshot import ONE_SHOT_VALIDATORS, Snapshot, Standing, seconds_of
 
 NO_GPU_NODES = Finding(
     "no-gpu-nodes",
@@ -30,7 +30,8 @@ NO_GPU_NODES = Finding(
 )
 # A runtime restart can make a node NotReady for a moment, and the operator retries its own errors.
 _PATIENCE = 120
-_REFUSED_SECONDS = 10
+_REFUSED_SECONDS = 8
+_TOOLKIT_SECONDS = 30
 
 
 def candidates(snapshot: Snapshot) -> list[str]:
@@ -45,13 +46,8 @@ def candidates(snapshot: Snapshot) -> list[str]:
 
 
 def nfd_at_work(snapshot: Snapshot, name: str) -> bool:
-    workers = [_pod_of(snapshot, item, name) for item in snapshot.daemonsets if is_nfd(item)]
+    workers = [_pod_of(snapshot, item, name) for item in snapshot.nfd_workers]
     return is_ready(snapshot.nodes[name]) and any(pod and not pods.trouble(snapshot, pod) for pod in workers)
-
-
-def is_nfd(daemonset: Obj) -> bool:
-    commands = search("containers[].command[]", pod_spec(daemonset))
-    return "nfd-worker" in commands or (not commands and "node-feature-discovery" in programs_of(daemonset))
 
 
 def standing(snapshot: Snapshot, name: str) -> Standing:
@@ -67,6 +63,14 @@ def standing(snapshot: Snapshot, name: str) -> Standing:
         )
         return next((pull for pull in pulls if pull and not pull.patience), first)
     return first
+
+
+def lingering(snapshot: Snapshot, node: Obj) -> Standing | None:
+    """A container that runs and gets nowhere. A plugin counts as unwell while the node advertises nothing."""
+    name = name_of(node)
+    idle = [] if nodes.allocatable(node) else snapshot.plugins_on(name)
+    unwell = [pod for pod in snapshot.operands_on(name) if not is_ready(pod) and pod not in idle]
+    return next(filter(None, (pods.lingering(snapshot, pod) for pod in (*unwell, *idle))), None)
 
 
 def driver_version(snapshot: Snapshot, name: str) -> str | None:
@@ -90,9 +94,22 @@ def _links(snapshot: Snapshot, node: Obj) -> Iterator[Standing | None]:
     yield _labelled(snapshot, node)
     spec = snapshot.policy.get("spec", {})
     for operand in CHAIN:
-        yield _operand(snapshot, node, operand) if operand.enabled(spec) else None
+        found = _operand(snapshot, node, operand) if operand.enabled(spec) else None
+        yield _behind_the_validator(snapshot, node, found) if found and operand is VALIDATOR else found
         if operand is PLUGIN and not nodes.allocatable(node):
             yield Standing("the kubelet to advertise the GPUs")
+
+
+def _behind_the_validator(snapshot: Snapshot, node: Obj, found: Standing) -> Standing:
+    """Its last steps only wait: for a pod that they start, and for the device plugin."""
+    mine = snapshot.pods_on(name_of(node))
+    validators = [pod for pod in mine if VALIDATOR.label in (pod["spec"].get("nodeSelector") or ())]
+    step = search("[0].status.initContainerStatuses[?!ready].name | [0]", validators)
+    if step not in ("cuda-validation", "plugin-validation"):
+        return found
+    started = (pods.trouble(snapshot, pod) for pod in mine if labels_of(pod).get("app") in ONE_SHOT_VALIDATORS)
+    plugin = _operand(snapshot, node, PLUGIN) if step == "plugin-validation" else None
+    return next((item for item in (plugin, *started) if item and item.cause), found)
 
 
 def _labelled(snapshot: Snapshot, node: Obj) -> Standing | None:
@@ -110,11 +127,12 @@ def _labelled(snapshot: Snapshot, node: Obj) -> Standing | None:
         return Standing("NFD to find a GPU", cause=cause, patience=_PATIENCE)
     if any(key.startswith(nodes.NFD) for key in labels):
         return _operator(snapshot, "to label the node")
-    workers = (
-        _daemonset(snapshot, node, item, "NFD", "node-feature-discovery.worker.tolerations")
-        for item in snapshot.daemonsets
-        if is_nfd(item)
-    )
+    return nfd_standing(snapshot, node)
+
+
+def nfd_standing(snapshot: Snapshot, node: Obj) -> Standing:
+    setting = "node-feature-discovery.worker.tolerations"
+    workers = (_daemonset(snapshot, node, item, "NFD", setting) for item in snapshot.nfd_workers)
     return next(filter(None, workers), Standing("NFD to label the node"))
 
 
@@ -144,6 +162,9 @@ def _operand(snapshot: Snapshot, node: Obj, operand: Operand) -> Standing | None
         if operand.runs(item) and pod_spec(item)["nodeSelector"].items() <= labels.items()
     ]
     if not fitting:
+        unselected = driver.unselected(snapshot, node) if operand is DRIVER else None
+        if unselected:
+            return Standing("an NVIDIADriver", cause=unselected, patience=_REFUSED_SECONDS)
         return _operator(snapshot, f"to deploy the {operand.title}")
     return next(
         filter(
@@ -178,8 +199,19 @@ def _daemonset(snapshot: Snapshot, node: Obj, daemonset: Obj, title: str, settin
             for item in _current_pods(snapshot, name_of(node))
             if item["spec"].get("runtimeClassName") and not is_ready(item)
         ]
-        return replace(found, patience=max(found.patience, _PATIENCE if toolkit_here else 0), pods=stopped)
+        hope = toolkit_here and not _toolkit_is_done(snapshot, node, pod)
+        return replace(found, patience=max(found.patience, _PATIENCE if hope else 0), pods=stopped)
     return found or Standing(f"{title} ({pods.stage(pod)})", [f"pod {name_of(pod)}"])
+
+
+def _toolkit_is_done(snapshot: Snapshot, node: Obj, pod: Obj) -> bool:
+    """Did this pod's last try begin long after the toolkit did?"""
+    toolkits = [
+        item for item in snapshot.pods_on(name_of(node)) if TOOLKIT.label in (item["spec"].get("nodeSelector") or ())
+    ]
+    began = search("[].status.containerStatuses[].state.running.startedAt", toolkits)
+    tried = search("status.initContainerStatuses[].[state, lastState][].terminated.startedAt", pod)
+    return bool(began and tried and max(map(seconds_of, tried)) - max(map(seconds_of, began)) > _TOOLKIT_SECONDS)
 
 
 def _rollout_blocker(snapshot: Snapshot, daemonset: Obj) -> Standing | None:

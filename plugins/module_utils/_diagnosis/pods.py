@@ -7,7 +7,7 @@ import re
 
 from .._cluster.objects import Obj, condition, name_of, search
 from .._findings import Finding
-from .signatures import SIGNATURES
+from . import signatures
 from .snapshot import Snapshot, Standing
 
 # An unknown failure may be a race that heals. The fifth comes about 70 s after the first.
@@ -19,7 +19,11 @@ _PULL_REFUSED = re.compile(
     f"{_NO_IMAGE}|[Uu]nauthorized|[Ff]orbidden|denied|x509|dial tcp|no such host|invalid reference|not "
     "present with pull policy|no match for platform|failed to resolve .*failed to do request"
 )
-_TELLING = re.compile("error|fail|fatal|panic|cannot|unable|denied", re.IGNORECASE)
+_TELLING = re.compile(r"(?i:error|fail|fatal|panic|cannot|unable|denied|exception|killed|refused)|^[EF]\d{4} ")
+_NOISE = re.compile(
+    r"^\s+(at |File \"|/|\.\.\.|raise )|^(goroutine |created by )|^\S+\(.*\)$"
+    r"|^[IW]\d{4} |(?i:ignoring|\bwarn(ing)?\b|failOnInitError)"
+)
 _NO_HANDLER = re.compile(
     r'no runtime for ".*" is configured|RuntimeHandler ".*" not supported|failed to find runtime handler'
 )
@@ -30,13 +34,37 @@ def statuses(pod: Obj) -> list[Obj]:
     return [*pod["status"].get("initContainerStatuses", ()), *pod["status"].get("containerStatuses", ())]
 
 
-def trouble(snapshot: Snapshot, pod: Obj, *, handler_on_its_way: bool = False) -> Standing | None:
-    """The pod's first fault, if it has one. A container that crashed once and now runs has none."""
+def trouble(snapshot: Snapshot, pod: Obj, *, handler_on_its_way: bool = False, source: str = "") -> Standing | None:
+    """The pod's first fault, if it has one. A container that crashed once and now runs has none.
+
+    `source` says which signatures to use, where the names of its containers do not.
+    """
     for status in statuses(pod):
-        found = pull_failure(snapshot, pod, status) or _exit(snapshot, pod, status) or _unstartable(pod, status)
+        found = pull_failure(snapshot, pod, status) or _exit(snapshot, pod, status, source) or _unstartable(pod, status)
         if found:
             return found
-    return _unscheduled(pod) or _no_sandbox(snapshot, pod, handler_on_its_way)
+    return _unscheduled(pod) or _no_sandbox(snapshot, pod, handler_on_its_way) or _no_volume(snapshot, pod)
+
+
+def lingering(snapshot: Snapshot, pod: Obj) -> Standing | None:
+    """For a pod that is known to be unwell, though nothing in it has ended."""
+    for status in (status for status in statuses(pod) if "running" in status["state"]):
+        known = signatures.match(status["name"], snapshot.log(pod, status), running=True)
+        if known:
+            return _broken(pod, known[0].finding(_quote(pod, status, known[1])))
+    return None
+
+
+def shown_as(pod: Obj) -> str:
+    """As in the STATUS of `kubectl get pods`."""
+    first = pod["status"].get("initContainerStatuses") or ()
+    done = sum(bool(status.get("ready")) for status in first)
+    if done < len(first):
+        return f"Init:{done}/{len(first)}"
+    return str(
+        search("status.containerStatuses[].state.waiting.reason | [0] || status.phase", pod)
+        or pod["status"].get("phase")
+    )
 
 
 def stage(pod: Obj) -> str:
@@ -62,31 +90,34 @@ def pull_failure(snapshot: Snapshot, pod: Obj, status: Obj) -> Standing | None:
     return _broken(pod, _pull_failed(status["image"], seen), 0 if refusal else math.inf)
 
 
-def explain(pod: Obj, status: Obj, log: str) -> tuple[Finding, int]:
+def explain(pod: Obj, status: Obj, log: str, source: str = "") -> tuple[Finding, int]:
     """Why a container ended badly, and how many such ends make that lasting."""
     ended = _last_end(status)
     log = f"{log}\n{ended.get('message', '')}"
-    for signature in SIGNATURES:
-        line = signature.line_in(status["name"], log)
-        if line:
-            return Finding(
-                signature.code, signature.summary, signature.fix, [_quote(pod, status, line)]
-            ), signature.failures
-    lines = [line for line in log.splitlines() if line.strip()]
-    quoted = list(filter(_TELLING.search, lines))[-3:] or lines[-3:]
+    known = signatures.match(source or status["name"], log)
+    if known:
+        return known[0].finding(_quote(pod, status, known[1])), known[0].failures
+    lines = list(dict.fromkeys(line for line in log.splitlines() if line.strip() and not _NOISE.search(line)))
+    telling = list(filter(_TELLING.search, lines))
+    quoted = (
+        list(dict.fromkeys([*telling[:1], *telling[-2:]])) or lines[-3:] or log.strip().splitlines()[-3:]
+    )  # The first is often the cause.
     summary = (
         f"the container {status['name']} ended with {ended.get('reason', 'Error')}, exit code {ended.get('exitCode')}"
     )
     seen = [_quote(pod, status, line) for line in quoted or ["no log"]]
-    return Finding(
-        "unexplained-failure", summary, "no rule knows this failure; start from the lines quoted", seen
-    ), _UNKNOWN_FAILURES
+    if ended.get("reason") == "OOMKilled":
+        return Finding(
+            "unexplained-failure", summary, "raise its memory limit, under resources", seen
+        ), _UNKNOWN_FAILURES
+    fix = "no rule knows this failure; start from the lines quoted"
+    return Finding("unexplained-failure", summary, fix, seen), _UNKNOWN_FAILURES
 
 
-def _exit(snapshot: Snapshot, pod: Obj, status: Obj) -> Standing | None:
+def _exit(snapshot: Snapshot, pod: Obj, status: Obj, source: str) -> Standing | None:
     if "running" in status["state"] or not _last_end(status).get("exitCode"):
         return None
-    cause, failures = explain(pod, status, snapshot.log(pod, status))
+    cause, failures = explain(pod, status, snapshot.log(pod, status), source)
     return _broken(pod, cause, 0 if status.get("restartCount", 0) + 1 >= failures else math.inf)
 
 
@@ -99,6 +130,9 @@ def _unstartable(pod: Obj, status: Obj) -> Standing | None:
     if not waiting.get("reason", "").startswith("CreateContainer"):
         return None
     seen = [_quote(pod, status, waiting.get("message", waiting["reason"]))]
+    known = signatures.match(status["name"], waiting.get("message", ""))
+    if known:
+        return _broken(pod, known[0].finding(*seen), 0 if known[0].failures == 1 else _UNSTARTABLE_SECONDS)
     cause = Finding(
         "container-not-created", f"the container {status['name']} cannot be created", "clear the cause quoted", seen
     )
@@ -125,6 +159,9 @@ def _no_sandbox(snapshot: Snapshot, pod: Obj, handler_on_its_way: bool) -> Stand
     if event is None or has_sandbox:
         return None
     seen = [f"pod {name_of(pod)}: {event['message'][:_LINE_LENGTH]}"]
+    known = signatures.match("sandbox", event["message"])
+    if known:
+        return _broken(pod, known[0].finding(*seen), _UNSTARTABLE_SECONDS)
     if not _NO_HANDLER.search(event["message"]):
         cause = Finding(
             "pod-sandbox-failed",
@@ -136,6 +173,20 @@ def _no_sandbox(snapshot: Snapshot, pod: Obj, handler_on_its_way: bool) -> Stand
     fix = "run the role gpu_runtime on the node; if the config already has the handler, restart containerd"
     cause = Finding("runtime-not-configured", "the container runtime has no nvidia handler", fix, seen)
     return Standing("the runtime's nvidia handler", seen) if handler_on_its_way else _broken(pod, cause)
+
+
+def _no_volume(snapshot: Snapshot, pod: Obj) -> Standing | None:
+    event = next((event for event in snapshot.events_of(pod) if event["reason"] == "FailedMount"), None)
+    if event is None or pod["status"].get("podIP") or not re.search("not found|hostPath type check", event["message"]):
+        return None
+    seen = [f"pod {name_of(pod)}: {event['message'][:_LINE_LENGTH]}"]
+    return _broken(
+        pod,
+        Finding(
+            "pod-volume-missing", "a pod's volume is not there", "create what the line names, or correct its name", seen
+        ),
+        _UNSTARTABLE_SECONDS,
+    )
 
 
 def _pull_failed(image: str, seen: list[str]) -> Finding:

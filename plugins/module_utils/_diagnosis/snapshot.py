@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cached_property
-from typing import Callable, Mapping, Sequence
+from typing import Callable, Collection, Mapping, Sequence
 
-from .._cluster.objects import Obj, is_ready, name_of, owner_of
+from .._cluster.objects import Obj, is_ready, labels_of, name_of, namespace_of, owner_of, pod_spec, programs_of, search
 from .._findings import Finding
+from .._host.model import HostFacts
+from .._programs import OTHER, PLUGIN, of_pod
+from .._release.operands import CHAIN
 
+ONE_SHOT_VALIDATORS = ("nvidia-cuda-validator", "nvidia-device-plugin-validator")
+LOG_BYTES = 512 * 1024
 LogReader = Callable[[Obj, Obj], str]  # From a pod and a container's status.
 
 
@@ -31,23 +38,105 @@ class Standing:
 
 
 class Snapshot:
-    """`stale` has the generation of each DaemonSet that the operator has yet to change."""
+    """`stale` has the generation of each DaemonSet that the operator has yet to change. `hosts` are facts, by Node.
+
+    `absent` are kinds that the cluster does not have, and `unread` is what we were not allowed to read.
+    In a `partial` snapshot, a kind with no objects may simply not have been saved.
+    """
 
     def __init__(
-        self, objects: Mapping[str, list[Obj]], log: LogReader, stale: Mapping[str, int] | None = None
+        self,
+        objects: Mapping[str, list[Obj]],
+        log: LogReader,
+        stale: Mapping[str, int] | None = None,
+        *,
+        hosts: Mapping[str, HostFacts] | None = None,
+        absent: Collection[str] = (),
+        unread: list[str] | None = None,
+        now: float | None = None,
+        partial: bool = False,
     ) -> None:
-        self._objects, self.log, self.stale = objects, log, stale or {}
+        self.objects, self.log, self.stale, self.hosts = objects, log, stale or {}, hosts or {}
+        self.absent, self.unread, self.partial = absent, [] if unread is None else unread, partial
+        self._now = now
 
     def all(self, kind: str) -> list[Obj]:
-        return [item for item in self._objects.get(kind, ()) if not item["metadata"].get("deletionTimestamp")]
+        return [item for item in self.objects.get(kind, ()) if not item["metadata"].get("deletionTimestamp")]
+
+    def knows(self, kind: str) -> bool:
+        return kind in self.objects
+
+    def absent_may_include(self, kind: str) -> bool:
+        return self.partial and not self.knows(kind)
+
+    @cached_property
+    def now(self) -> float:
+        """Without a time of its own, the last one that its objects tell of."""
+        objects = [item for kind in ("Node", "Pod", "Event") for item in self.objects.get(kind, ())]
+        times = (
+            search("[].[metadata.creationTimestamp, lastTimestamp, status.conditions[].lastHeartbeatTime][][]", objects)
+            if self._now is None
+            else ()
+        )
+        return self._now or max(map(seconds_of, filter(None, times)), default=0)
+
+    def age(self, item: Obj) -> float:
+        created = item["metadata"].get("creationTimestamp")
+        return self.now - seconds_of(created) if created else 0
 
     @cached_property
     def nodes(self) -> dict[str, Obj]:
-        return {name_of(node): node for node in self._objects.get("Node", ())}
+        return {name_of(node): node for node in self.objects.get("Node", ())}
 
     @cached_property
     def policy(self) -> Obj:
-        return next(iter(self.all("ClusterPolicy")), {})
+        return min(self.all("ClusterPolicy"), key=lambda item: not search("status.state", item), default={})
+
+    @cached_property
+    def is_before_1_9(self) -> bool:
+        """Until then, the operands had a namespace of their own, and the operator was told the runtime."""
+        apart = any(namespace_of(item) == "gpu-operator-resources" for item in (*self.daemonsets, *self.all("Pod")))
+        return bool(self.policy and apart and not search("status.conditions || spec.driver.certConfig", self.policy))
+
+    @cached_property
+    def nfd_workers(self) -> list[Obj]:
+        return list(filter(is_nfd, self.daemonsets))
+
+    @cached_property
+    def operands(self) -> list[Obj]:
+        """The pods that GPUs depend on, each after those that it needs."""
+        workers = {item["metadata"]["uid"] for item in self.nfd_workers}
+        services = {pod["metadata"]["uid"] for pod in self.services}
+
+        def rank(pod: Obj) -> int | None:
+            if pod["metadata"]["uid"] in services or owner_of(pod).get("uid") in workers:
+                return -1
+            if labels_of(pod).get("app") in ONE_SHOT_VALIDATORS:
+                return 1
+            selector = pod["spec"].get("nodeSelector") or ()
+            other = len(CHAIN) if of_pod(pod["spec"]) != OTHER else None
+            return next((index for index, operand in enumerate(CHAIN) if operand.label in selector), other)
+
+        ranked = [(rank(pod), index, pod) for index, pod in enumerate(self.all("Pod"))]
+        return [pod for _, _, pod in sorted(item for item in ranked if item[0] is not None)]
+
+    def operands_on(self, node: str | None) -> list[Obj]:
+        return self._operands_by_node.get(node, [])
+
+    def plugins_on(self, node: str | None) -> list[Obj]:
+        """MPS has a daemon from the same image."""
+        return [
+            pod
+            for pod in self.operands_on(node)
+            if of_pod(pod["spec"]) == PLUGIN and not re.search("mps|feature-discovery|validator", name_of(pod))
+        ]
+
+    @cached_property
+    def _operands_by_node(self) -> dict[str | None, list[Obj]]:
+        found: dict[str | None, list[Obj]] = {}
+        for pod in self.operands:
+            found.setdefault(pod["spec"].get("nodeName"), []).append(pod)
+        return found
 
     @cached_property
     def daemonsets(self) -> list[Obj]:
@@ -97,3 +186,12 @@ class Snapshot:
         for event in sorted(self.all("Event"), key=lambda event: event.get("lastTimestamp") or "", reverse=True):
             found.setdefault(event["involvedObject"].get("uid", ""), []).append(event)
         return found
+
+
+def is_nfd(daemonset: Obj) -> bool:
+    commands = search("containers[].command[]", pod_spec(daemonset))
+    return "nfd-worker" in commands or (not commands and "node-feature-discovery" in programs_of(daemonset))
+
+
+def seconds_of(timestamp: str) -> float:
+    return datetime.fromisoformat(timestamp.replace("Z", "+00:00")).timestamp()

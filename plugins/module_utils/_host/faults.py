@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Callable, Iterator
 
-from .._diagnosis.signatures import SIGNATURES
 from .._findings import ERROR, INFO, WARNING, Finding
 from .model import HOST, NONE, Gpu, HostFacts
 
@@ -47,8 +46,13 @@ def _each(facts: HostFacts, describe: Callable[[Gpu], object]) -> list[str]:
 
 def _mismatch(facts: HostFacts) -> Iterator[Finding]:
     driver = facts.driver
-    if driver.source == HOST and driver.version and driver.library_version not in (None, driver.version):
-        seen = [f"the module is {driver.version}, and libnvidia-ml is {driver.library_version}"]
+    differ = driver.version and driver.library_version not in (None, driver.version)
+    if driver.source == HOST and (differ or "library version mismatch" in (driver.error or "")):
+        seen = [
+            f"the module is {driver.version}, and libnvidia-ml is {driver.library_version}"
+            if differ
+            else f"nvidia-smi: {driver.error}"
+        ]
         yield Finding(
             "driver-library-mismatch", "the loaded NVIDIA module and its libraries differ in version", _REBOOT, seen
         )
@@ -147,9 +151,6 @@ def _broken_driver(facts: HostFacts) -> Finding:
     answered = bool(facts.container_gpus) and all(gpu.lost is False for gpu in facts.container_gpus)
     error, severity = facts.driver.error or "", ERROR if facts.driver.source == HOST and not answered else WARNING
     seen = [f"nvidia-smi: {error}"]
-    known = next((signature for signature in SIGNATURES if signature.line_in("nvidia-smi", error)), None)
-    if known:
-        return Finding(known.code, known.summary, known.fix, seen, severity=severity)
     if facts.kernel.refuses_unsigned and not facts.driver.version:
         seen.append("the module is not loaded, and the kernel refuses unsigned ones")
     fix = "repair the driver, or remove it so that the operator brings one; either can need a reboot"

@@ -7,7 +7,7 @@ from typing import Sequence
 
 from .._cluster import nodes
 from .._cluster.objects import Obj, is_ready
-from .._diagnosis.chain import is_nfd
+from .._diagnosis.snapshot import is_nfd
 from .._host.kubelet import CONTAINERD
 from .._host.platforms import STANDARD
 from .._release.site import Site

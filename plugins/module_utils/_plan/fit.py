@@ -7,7 +7,7 @@ from typing import Iterator, Sequence
 
 from .._cluster import nodes
 from .._cluster.objects import full_name, labels_of, namespace_of, pod_spec
-from .._diagnosis.chain import is_nfd
+from .._diagnosis.snapshot import is_nfd
 from .._findings import Finding, listed
 from .._host import pci
 from .._host.model import NONE

@@ -10,7 +10,7 @@ from .._cluster.objects import full_name, name_of, require_namespace_name
 from .._conflicts.decide import Situation
 from .._diagnosis.chain import NO_GPU_NODES
 from .._entry import Call
-from .._findings import Finding, errors, result
+from .._findings import Finding, errors, result, unreachable
 from .._host.kubelet import DOCKER
 from .._host.model import OPERATOR
 from .._redact import redact
@@ -45,7 +45,7 @@ def run(call: Call) -> dict[str, Any]:
     scope = sorted(set(matches.names.values()).intersection(site.nodes))
     machines = [Machine(host.name, site.nodes[name], host.facts) for name, host in matches.usable.items() if host.facts]
     findings = matches.findings + [finding.on(machine.name) for machine in machines for finding in faults(machine)]
-    findings += [_no_facts(name) for name, host in matches.usable.items() if not host.facts]
+    findings += [_no_facts(name, host) for name, host in matches.usable.items() if not host.facts]
     plan: dict[str, Any] = {"hosts": matches.names, "scope": scope, "nodes": list(map(_row, machines))}
     sound = _without(machines, findings)
     if sound:
@@ -95,8 +95,9 @@ def _without(machines: Sequence[Machine], findings: Iterable[Finding]) -> list[M
     return [machine for machine in machines if machine.name not in failed]
 
 
-def _no_facts(name: str) -> Finding:
-    return Finding("host-facts-missing", "the host has no facts", "run nvidia_driver_facts on it first", node=name)
+def _no_facts(name: str, host: hosts.Host) -> Finding:
+    missing = Finding("host-facts-missing", "the host has no facts", "run nvidia_driver_facts on it first")
+    return (unreachable(host.unreachable) if host.unreachable else missing).on(name)
 
 
 def _row(machine: Machine) -> dict[str, Any]:

@@ -8,6 +8,8 @@ from .._cluster.api import Api, each
 from .._cluster.objects import Obj, annotations_of, condition, labels_of, name_of
 from .._cluster.resources import CRDS, NAMESPACES, POLICIES, Query
 from .._cluster.watch import Watch
+from .._diagnosis import signatures
+from .._diagnosis.signature import HELM
 from .._findings import Finding, StopError
 from .change import INSTALL, NOTHING, Change
 from .helm import Helm, as_text
@@ -61,6 +63,9 @@ def apply(api: Api, helm: Helm, site: Site, change: Change) -> None:
 
 
 def helm_failed(site: Site, action: str, error: str) -> Finding:
+    known = signatures.match(HELM, error)
+    if known:
+        return known[0].finding(known[1])
     back = site.release and site.release.deployed_revision
     undo = (
         f"; nothing was rolled back, which `helm rollback {site.name} {back} --namespace {site.namespace}` does"

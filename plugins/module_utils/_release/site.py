@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from .._cluster.api import Api, each
 from .._cluster.objects import Obj, name_of, require_namespace_name
 from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, NAMESPACES, NODES, POLICIES, Query
+from .._diagnosis.layers.operator import too_old
 from .._findings import Finding, StopError
 from .._values.chart import Chart
 from .._values.tree import get
@@ -51,22 +52,7 @@ def require_helm_release(site: Site) -> None:
         )
         raise StopError(Finding("operator-not-helm", summary, fix, [f"ClusterPolicy {name_of(site.policy)}"]))
     if site.release and is_before_1_9(site.release.chart):
-        steps = (
-            "1. ansible-playbook gpuops.bringup.export_values",
-            f"2. helm uninstall {site.name} --namespace {site.namespace}",
-            "3. kubectl delete crd clusterpolicies.nvidia.com",
-            "4. ansible-playbook gpuops.bringup.site, with what you still need of the exported values",
-        )
-        fix = "install it anew, which interrupts GPU work: " + "; ".join(steps)
-        summary = "the operator is v1.8 or older, which cannot be upgraded in place"
-        raise StopError(
-            Finding(
-                "operator-too-old",
-                summary,
-                fix,
-                [f"Helm release {site.namespace}/{site.name}, chart {site.release.chart.version}"],
-            )
-        )
+        raise StopError(too_old(site.name, site.namespace))
 
 
 def is_before_1_9(chart: Chart) -> bool:

@@ -124,6 +124,11 @@ def read_release(api: Api, name: str, namespace: str) -> Release | None:
     return Release(name, namespace, revisions[index], revisions[index + 1 :])
 
 
+def description_of(secret: Obj) -> str:
+    """Helm's own words on how a revision ended."""
+    return "" if labels_of(secret)["status"] == "deployed" else str(_unpack(secret)["info"].get("description", ""))
+
+
 def mark_failed(api: Api, release: Release) -> None:
     """Helm goes on from a failed revision. A rollback would undo what the next upgrade has to do again."""
     stored = _unpack(release.newest)

@@ -67,9 +67,11 @@ class Wait:
                     for name, node in snapshot.nodes.items()
                 ):
                     break
-        timed_out = [
-            standing.timed_out(seconds, "gpu_operator_wait_timeout").on(name) for name, standing in waiting.items()
-        ]
+        stalled = {
+            name: item if item.cause else chain.lingering(snapshot, snapshot.nodes[name]) or item
+            for name, item in waiting.items()
+        }
+        timed_out = [item.timed_out(seconds, "gpu_operator_wait_timeout").on(name) for name, item in stalled.items()]
         return Waited(snapshot, [*self._ended.values(), *timed_out], self._retried)
 
     def _judge(self, snapshot: Snapshot, old_pods: Collection[str]) -> dict[str, Standing]:

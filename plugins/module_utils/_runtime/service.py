@@ -17,11 +17,13 @@ _CRI_SECONDS = 30
 
 def restart(unit: str = SERVICE) -> str:
     """Return what is wrong, or nothing if the runtime is back and serves the kubelet."""
-    systemd.control("reset-failed", unit)
-    problem = systemd.control("restart", unit).error or (_cri_problem() if unit == SERVICE else "")
-    if not problem:
-        units.forget_restart(unit)
-    return problem and f"{unit} did not come back: {problem}"
+    for _ in range(2 if unit == SERVICE else 1):  # On a new node, the operator's toolkit can signal it just then.
+        systemd.control("reset-failed", unit)
+        problem = systemd.control("restart", unit).error or (_cri_problem() if unit == SERVICE else "")
+        if not problem:
+            units.forget_restart(unit)
+            return ""
+    return f"{unit} did not come back: {problem}"
 
 
 def restart_stops_containers(unit: str = SERVICE, *pods: str) -> Finding:

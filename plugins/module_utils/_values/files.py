@@ -61,11 +61,11 @@ def documents(text: str | bytes) -> list[Any]:
     return [document for document in yaml.load_all(text, _Loader) if document is not None]
 
 
-def parse(text: str | bytes) -> Parsed:
+def parse(text: str | bytes, max_items: int = MAX_ITEMS) -> Parsed:
     """For what users write."""
     parsed = Parsed()
     try:
-        _check_size(text)
+        _check_size(text, max_items)
         for root in yaml.compose_all(text, _Loader):
             _index(root, (), parsed, {})
             parsed.documents.append(_Loader("").construct_document(root))
@@ -126,7 +126,7 @@ def repeated(path: Path, first_line: int) -> Problem:
     )
 
 
-def _check_size(text: str | bytes) -> None:
+def _check_size(text: str | bytes, max_items: int) -> None:
     """On the stream of events, before anything is built from it."""
     count = 0
     opened: list[tuple[str | None, int, int]] = []  # Anchor, the count at its start, and its deepest level so far.
@@ -135,7 +135,7 @@ def _check_size(text: str | bytes) -> None:
         items, depth = 1, len(opened)
         if isinstance(event, yaml.CollectionStartEvent):
             opened.append((event.anchor, count, depth))
-            sizes[event.anchor] = (MAX_ITEMS, 0)  # An alias inside its own anchor has no end.
+            sizes[event.anchor] = (max_items, 0)  # An alias inside its own anchor has no end.
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, start, depth = opened.pop()
             items, sizes[anchor] = 0, (count - start, depth - len(opened))
@@ -145,8 +145,8 @@ def _check_size(text: str | bytes) -> None:
         count += items
         if opened:
             opened[-1] = (*opened[-1][:2], max(opened[-1][2], depth))
-        if count > MAX_ITEMS or depth > MAX_DEPTH:
-            raise UnreadableError(f"with its aliases expanded, it has over {MAX_ITEMS} items or {MAX_DEPTH} levels")
+        if count > max_items or depth > MAX_DEPTH:
+            raise UnreadableError(f"with its aliases expanded, it has over {max_items} items or {MAX_DEPTH} levels")
 
 
 def _index(node: yaml.Node, path: Path, parsed: Parsed, first: dict[int, Path]) -> None:

@@ -11,6 +11,7 @@ from typing import Any, Callable, Collection, Mapping
 from .._cluster import hosts, nodes, workloads
 from .._cluster.api import Api, ApiError, each
 from .._cluster.objects import Obj, annotations_of, labels_of, name_of, search
+from .._cluster.requests import gpus_held
 from .._cluster.resources import NODES, PODS, POLICIES, RUNTIME_CLASSES, Query
 from .._cluster.watch import Watch
 from .._diagnosis import chain, observe
@@ -19,6 +20,7 @@ from .._entry import Call
 from .._findings import Finding, StopError, result
 from .._release.mirror import Mirror
 from . import judge, pod
+from .example import example
 from .judge import Verdict
 from .trial import Trial
 
@@ -58,7 +60,7 @@ def run(call: Call) -> dict[str, Any]:
     findings = [finding.on(name) for name in names for finding in verdicts[name].findings]
     return result(
         [*matches.findings, *findings],
-        nodes=[fleet.row(name, verdicts[name]) for name in names],
+        nodes=[fleet.row(name, verdicts[name], template) for name in names],
         hosts=matches.names,
         suspects=[host.name for name, host in matches.usable.items() if fleet.is_suspect(name, verdicts[name])],
     )
@@ -100,7 +102,7 @@ class _Fleet:
                 break
         return verdicts
 
-    def row(self, name: str, verdict: Verdict) -> dict[str, Any]:
+    def row(self, name: str, verdict: Verdict, template: pod.Template) -> dict[str, Any]:
         node = self._nodes.get(name)
         share = node and self._idle_share(name)
         return {
@@ -108,6 +110,7 @@ class _Fleet:
             "status": verdict.status,
             "allocatable": nodes.allocatable(node) if node else None,
             "proved": verdict.proved,
+            "example": example(template, node) if node and verdict.proved and verdict.status != judge.FAILED else None,
             "sliced": bool(share and not share.whole),
             "driver": labels_of(node).get("nvidia.com/cuda.driver-version.full") if node else None,
         }
@@ -159,7 +162,7 @@ class _Fleet:
         """Only free GPUs are asked for, so our pods never queue behind users' work, nor preempt it."""
         taken: dict[str, Counter[str]] = {name: Counter() for name in names}
         for other in workloads.pods_on(self._api, names):
-            taken[other["spec"]["nodeName"]] += workloads.gpus_held(other)
+            taken[other["spec"]["nodeName"]] += gpus_held(other)
         self._in_use.update(name for name, held in taken.items() if held)
         return {name: pod.share(self._nodes[name], taken[name], self._known.get(name)) for name in names}
 

@@ -7,6 +7,7 @@
   become: true
   when: inventory_hostname in gpu_plan.conflicts.hosts
   register: __gpu_conflicts_host
+  ignore_unreachable: true
   failed_when: false
 
 - name: Fail the hosts where it is back

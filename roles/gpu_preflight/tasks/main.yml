@@ -7,6 +7,8 @@
     - name: Gather GPU facts
       gpuops.bringup.nvidia_driver_facts:
       become: true
+      register: __gpu_preflight_facts
+      ignore_unreachable: true  # The plan fails such a host, so that the report runs even if no host is left.
   rescue:
     - name: Fail the host
       gpuops.bringup.gpu_verdict:

@@ -9,8 +9,10 @@
     allow_disruption: "{{ gpu_runtime_allow_disruption }}"
   become: true
   register: __gpu_runtime_proxy
+  failed_when: false
+  ignore_unreachable: true
 
-- name: Note what was found
+- name: Fail the hosts that did not get it
   gpuops.bringup.gpu_verdict:
     of: __gpu_runtime_proxy
     own: true

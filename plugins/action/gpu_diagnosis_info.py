@@ -1,0 +1,19 @@
+from __future__ import annotations
+
+from ..module_utils._entry import Params
+from ..module_utils._findings import errors, from_dicts, render
+from ..modules import gpu_diagnosis_info
+from ..plugin_utils._console import say
+from ..plugin_utils._local_action import LocalAction
+
+
+class ActionModule(LocalAction):
+    module = gpu_diagnosis_info
+
+    def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
+        outcome = super().run(tmp, task_vars)
+        findings = from_dicts(outcome.get("findings", ()))
+        well = "gpu_nodes" in outcome and not errors(findings) and not self._task.args.get("pod")
+        lines = [render(findings), f"No fault is seen on {len(outcome['gpu_nodes'])} GPU nodes." if well else ""]
+        say("\n".join(filter(None, lines)))
+        return outcome

@@ -1,0 +1,57 @@
+"""One diagnosis: of a live cluster or of a bundle, as a whole or for one pod."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from .._cluster.objects import Obj, full_name, name_of, namespace_of
+from .._entry import Call
+from .._findings import Finding, StopError, result
+from . import bundle, verdict
+from .snapshot import Snapshot
+
+
+def run(call: Call) -> dict[str, Any]:
+    params, only, findings = call.params, None, []
+    namespace, _, name = (params["pod"] or "").rpartition("/")
+    wanted = (namespace or "default", name) if name else None
+    if params["bundle"]:
+        snapshot = bundle.load(Path(params["bundle"]))
+    else:
+        from .live import observe  # A bundle is spared the import of `kubernetes`.
+
+        snapshot, matches = observe(params, wanted)
+        only = list(matches.names.values()) if params["only_hosts"] else None
+        snapshot.unread.extend(f"the host {host['name']}" for host in params["hosts"] or () if not host["facts"])
+    logs: dict[tuple[str, str, str], str] = {}
+    read = snapshot.log
+
+    def recording(pod: Obj, status: Obj) -> str:
+        return logs.setdefault((namespace_of(pod), name_of(pod), status["name"]), read(pod, status))
+
+    snapshot.log = recording
+    try:
+        findings = _about_pod(snapshot, "/".join(wanted)) if wanted else verdict.diagnose(snapshot, only)
+    except (AttributeError, KeyError, TypeError) as error:
+        if not params["bundle"]:
+            raise
+        raise bundle.invalid(Path(params["bundle"]), f"an object in it is not whole: {error!r}") from error
+    if params["save_bundle"] and not call.check_mode:
+        bundle.save(Path(params["save_bundle"]), snapshot, logs)
+    return {**result(findings, gpu_nodes=verdict.gpu_nodes(snapshot)), "failed": False}
+
+
+def _about_pod(snapshot: Snapshot, name: str) -> list[Finding]:
+    pod = next((pod for pod in snapshot.objects.get("Pod", ()) if full_name(pod) == name), None)
+    if pod is None:
+        fix = (
+            "name it as namespace/name; if it was never made, read the events of its owner, which may name a "
+            "RuntimeClass that is not there"
+        )
+        raise StopError(
+            Finding(
+                "pod-not-found", f"there is no pod {name}", fix, [f"may not read {what}" for what in snapshot.unread]
+            )
+        )
+    return verdict.explain(snapshot, pod)

@@ -1,0 +1,2 @@
+---
+gpu_report_dir: ""
