@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from ..module_utils._entry import Params
-from ..module_utils._findings import errors, from_dicts, render
+from ..module_utils._findings import errors, from_dicts, listed, render
 from ..modules import gpu_diagnosis_info
 from ..plugin_utils._console import say
 from ..plugin_utils._local_action import LocalAction
@@ -14,6 +14,9 @@ class ActionModule(LocalAction):
         outcome = super().run(tmp, task_vars)
         findings = from_dicts(outcome.get("findings", ()))
         well = "gpu_nodes" in outcome and not errors(findings) and not self._task.args.get("pod")
-        lines = [render(findings), f"No fault is seen on {len(outcome['gpu_nodes'])} GPU nodes." if well else ""]
+        lines = [
+            render(findings),
+            f"No fault is seen on {listed(outcome['gpu_nodes']) or 'what was read'}." if well else "",
+        ]
         say("\n".join(filter(None, lines)))
         return outcome

@@ -13,7 +13,13 @@ _PROXY_PASSWORD = re.compile(r"^((?:.*?://)?[^:]*:).*@", re.DOTALL)
 _SECRET_NAME = re.compile(
     r"(passw(or)?d|token|credentials?|api_?key|secret(_?(access_?)?key)?|auth(orization)?)$", re.IGNORECASE
 )
-_ASSIGNMENT = re.compile(r"""([\w-]+)(["']?[ \t]*[=:][ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\[[^\]]*\]|[^\s"'\[{]\S*)""")
+_IN_LOGS = re.compile(
+    r"(?i:\b(bearer|basic|--?(?:password|token|api-key)) +)[^\s\"']+"
+    r"|\b(?:eyJ|nvapi-|hf_|ghp_)[\w.-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
+)
+_ASSIGNMENT = re.compile(
+    r"""\b([\w-]+)(["']?[ \t]*[=:][ \t]*)("(?:[^"\\\n]|\\.)*"|'[^'\n]*'|\[[^\]]*\]|[^\s"'\[{]\S*)"""
+)
 
 
 def redact_text(text: str) -> str:
@@ -26,6 +32,10 @@ def redact_config(text: str) -> str:
         lambda match: f'{match[1]}{match[2]}"{HIDDEN}"' if _SECRET_NAME.search(match[1]) else match[0],
         redact_text(text),
     )
+
+
+def redact_log(text: str) -> str:
+    return redact_config(_IN_LOGS.sub(lambda match: f"{match[1] or ''} {HIDDEN}".lstrip(), text))
 
 
 def redact(data: Any, name: str = "") -> Any:

@@ -1,8 +1,10 @@
 """Looks at the lab that tests compare before and after a run, and things to put in it."""
 
+import contextlib
 import json
 from pathlib import Path
 
+from tests.lab.ansible import playbook
 from tests.lab.images import PAUSE
 from tests.lab.kube import Kube
 from tests.lab.paths import PROXY
@@ -115,6 +117,29 @@ def workload(name, image, kind="DaemonSet", container=None, pod=None, **metadata
         "metadata": {"name": name, **metadata},
         "spec": spec,
     }
+
+
+def diagnose(*flags, **variables):
+    """The run, and its errors as (node, code)."""
+    done = playbook("gpuops.bringup.diagnose", *flags, **variables)
+    assert done.changed == 0
+    findings = done.result("gpu_diagnosis_info")["findings"]
+    return done, [(item["node"], item["code"]) for item in findings if item["severity"] == "error"]
+
+
+def await_diagnosis(expected, **variables):
+    """A fault takes a moment to show."""
+    seen = []
+
+    def shows():
+        seen[:] = diagnose(**variables)
+        return seen[1] == expected
+
+    with contextlib.suppress(TimeoutError):
+        until("the diagnosis", shows, seconds=60)
+    assert seen[1] == expected, seen[0]
+    assert seen[0].code == (2 if expected else 0)
+    return seen[0]
 
 
 def restore_command(finding):

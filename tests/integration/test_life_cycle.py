@@ -217,14 +217,3 @@ def test_uninstall_removes_what_we_added_and_install_then_passes(kube, fresh):
     assert codes(module("gpu_operator_release", state="absent")) == ["uninstall-kept"]
     assert kube.get("/api/v1/namespaces/gpu-operator/configmaps/notes")
     assert not kube.items("/api/v1/namespaces/gpu-operator/secrets")
-
-
-def test_v1_8_is_refused_with_the_steps(tmp_path):
-    old = tmp_path / "old"
-    (old / "templates").mkdir(parents=True)
-    (old / "Chart.yaml").write_text("{apiVersion: v2, name: gpu-operator, version: v1.8.2}")
-    (old / "values.yaml").write_text("dcgmExporter: {version: 2.2.9-2.4.0-ubuntu20.04}")
-    run("helm", "install", "gpu-operator", old, "--namespace=gpu-operator")
-    done = site(gpu_operator_version=outside.VERSION)
-    assert set(done.verdicts.values()) == {"operator-too-old"}, done
-    assert "helm uninstall gpu-operator --namespace gpu-operator" in done.stdout

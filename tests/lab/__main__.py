@@ -13,7 +13,7 @@ import sys
 import yaml
 
 from . import cluster, registries, sandbox
-from .fetch import fetch
+from .fetch import fetch, fetch_browser
 from .node import Node
 
 
@@ -24,6 +24,8 @@ def main(verb="", *words):
         if missing := [name for name in ("apt-get", "unshare", "nsenter", "setpriv") if not shutil.which(name)]:
             sys.exit(f"The lab needs Debian or Ubuntu with util-linux. Not found: {', '.join(missing)}.")
         fetch()
+        if words[0] == "pytest":
+            fetch_browser()
         sys.exit(sandbox.enter(words))
     if verb not in ("up", "down", "mirror"):
         sys.exit(__doc__)

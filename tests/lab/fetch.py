@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .paths import CACHE, DEBIAN, KUBERNETES, WRAPPERS
+from .paths import BROWSER, CACHE, DEBIAN, KUBERNETES, WRAPPERS
 
 CONDA = {
     KUBERNETES: [
@@ -34,6 +34,10 @@ def fetch():
         _once(prefix, specs, _conda)
     _once(DEBIAN, PACKAGES, _debian)
     _wrappers()
+
+
+def fetch_browser():
+    _once(BROWSER, ["chromium-headless-shell", "fonts-dejavu-core"], _debian)
 
 
 def _once(folder, names, download):
@@ -87,7 +91,8 @@ def _debian(root, packages):
             subprocess.run(["tar", "-x", "--keep-directory-symlink", "-C", root], input=files, check=True)
     for wanted in (*root.glob("usr/lib/systemd/system/*.wants"), *root.glob("usr/lib/systemd/*-generators")):
         shutil.rmtree(wanted)
-    subprocess.run(["chroot", root, "python3", "-m", "compileall", "-qq", "/usr/lib"], check=False)
+    if "python3" in packages:
+        subprocess.run(["chroot", root, "python3", "-m", "compileall", "-qq", "/usr/lib"], check=False)
 
 
 def _wrappers():

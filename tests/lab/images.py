@@ -18,6 +18,7 @@ PAUSE = "registry.example.com/pause:3.10"
 VECTORADD = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"
 SILENT = "registry.example.com/true:1"  # Ends well, and proves nothing.
 MANUAL_EXPORTER = "nvcr.io/nvidia/k8s/dcgm-exporter:3.3.5-3.4.0-ubuntu22.04"
+MANUAL_PLUGIN = "nvcr.io/nvidia/k8s-device-plugin:v0.11.0"
 NODE_OS = "ubuntu24.04"
 _PATH = "PATH=/usr/bin:/bin"
 OPERANDS = ("operator", "validator", "toolkit", "devicePlugin", "dcgmExporter", "gfd", "migManager")
@@ -44,10 +45,13 @@ def build():
 @functools.cache
 def configs():
     """Each image's names, and its config. All have the same one layer."""
-    from_chart = _chart_images()
+    from_chart = of_chart(outside.WEB / f"nvidia/gpu-operator-{outside.VERSION}.tgz")
     nfd = [name for name in from_chart if "node-feature-discovery" in name]
     images = [
-        ([PAUSE, MANUAL_EXPORTER, *(name for name in from_chart if name not in nfd)], {"Entrypoint": ["idle"]}),
+        (
+            [PAUSE, MANUAL_EXPORTER, MANUAL_PLUGIN, *(name for name in from_chart if name not in nfd)],
+            {"Entrypoint": ["idle"]},
+        ),
         (nfd, {"User": "65534"}),
         ([SILENT], {"Entrypoint": ["true"]}),
         # NVIDIA's CUDA images set this variable too.
@@ -65,14 +69,8 @@ def name_of(component):
     return f"{component['repository']}/{component['image']}:{component['version']}"
 
 
-def _chart_images():
-    documents = [
-        item
-        for item in yaml.safe_load_all(
-            run("helm", "template", outside.WEB / f"nvidia/gpu-operator-{outside.VERSION}.tgz")
-        )
-        if item
-    ]
+def of_chart(chart):
+    documents = [item for item in yaml.safe_load_all(run("helm", "template", chart)) if item]
     policy = next(item["spec"] for item in documents if item["kind"] == "ClusterPolicy")
     pods = [
         item["spec"]["template"]["spec"] for item in documents if item["kind"] in ("Deployment", "DaemonSet", "Job")

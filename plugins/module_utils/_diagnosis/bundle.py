@@ -11,7 +11,7 @@ from urllib.parse import quote
 from .._cluster.objects import Obj, annotations_of, name_of, namespace_of
 from .._findings import Finding, StopError
 from .._host.model import HostFacts
-from .._redact import redact, redact_config
+from .._redact import redact, redact_log
 from .._values.files import UnreadableError, parse
 from .snapshot import LOG_BYTES, Snapshot
 
@@ -40,7 +40,7 @@ def save(folder: Path, snapshot: Snapshot, logs: Mapping[tuple[str, str, str], s
             }
         )
     }
-    files.update({_log_file(folder, *place): redact_config(text) for place, text in logs.items() if text})
+    files.update({_log_file(folder, *place): redact_log(text) for place, text in logs.items() if text})
     files.update(
         {
             folder / "hosts" / f"{quote(name, safe='')}.json": json.dumps(redact(asdict(facts)))
@@ -148,4 +148,4 @@ def _trimmed(data: Any, key: str = "") -> Any:
             )
         )
         return {name: _trimmed(value, name) for name, value in data.items() if name not in dropped}
-    return redact_config(data) if key == "message" and isinstance(data, str) else data
+    return redact_log(data) if key == "message" and isinstance(data, str) else data

@@ -60,6 +60,20 @@ def daemonsets(spec, os_tag, plugin_config):
         yield _daemonset(spec, "gpu-feature-discovery", "gpu-feature-discovery", wait, main, **runtime_class)
 
 
+def standalone_plugin():
+    """As NVIDIA's static manifest has it: with no runtime class, and idle if it finds no driver."""
+    script = (
+        f"GPUS=$(nvidia-smi -L) && export GPUS && {ON_HOST}/device_plugin.py; "
+        "echo 'Failed to initialize NVML: could not load NVML library.'; exec idle"
+    )
+    image = {"repository": "nvcr.io/nvidia", "image": "k8s-device-plugin", "version": "v0.11.0"}
+    main = _container("nvidia-device-plugin-ctr", image, script, {**INJECTED, "DEVICE_LIST_STRATEGY": "envvar"})
+    daemonset = _daemonset({"daemonsets": {}}, "nvidia-device-plugin-daemonset", "", [], main)
+    del daemonset["spec"]["template"]["spec"]["nodeSelector"]
+    daemonset["metadata"]["namespace"] = "kube-system"
+    return daemonset
+
+
 def _container(name, component, script, env=None):
     env = {**(env or {}), **{item["name"]: item.get("value", "") for item in component.get("env", [])}}
     return {

@@ -5,6 +5,7 @@ import traceback
 
 from ..kube import Kube
 from ..node import Node
+from . import v1_8
 from .operands import daemonsets
 
 NFD = "feature.node.kubernetes.io/"
@@ -51,6 +52,8 @@ class Operator:
 
     def _deploy(self, policy, namespace, gpu_nodes, pods):
         spec = policy["spec"]
+        old = v1_8.is_policy(spec)
+        namespace = v1_8.NAMESPACE if old else namespace
         runtime_class = spec["operator"].get("runtimeClass", "nvidia")
         body = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", "metadata": {"name": runtime_class}}
         self._apply("/apis/node.k8s.io/v1/runtimeclasses", {**body, "handler": runtime_class}, policy)
@@ -58,7 +61,8 @@ class Operator:
         wanted = []
         if gpu_nodes:  # As in the real operator, the first GPU node alone decides the driver's OS.
             os_tag = "".join(gpu_nodes[0][f"{NFD}system-os_release.{key}"] for key in ("ID", "VERSION_ID"))
-            wanted = list(daemonsets(spec, os_tag, self._plugin_config(spec, namespace)))
+            config = self._plugin_config(spec, namespace)
+            wanted = list(v1_8.operands(spec, os_tag) if old else daemonsets(spec, os_tag, config))
         for daemonset in wanted:
             self._apply(collection, daemonset, policy)
         live = [item for item in self.kube.items(collection) if item["metadata"].get("ownerReferences")]
@@ -72,7 +76,7 @@ class Operator:
         # As in the real operator, "ready" holds with no GPU node, and for a DaemonSet that wants no pod.
         state = "notReady" if any(item["status"].get("numberUnavailable") for item in live) else "ready"
         if policy.get("status", {}).get("state") != state:
-            status = {"status": {"state": state, "namespace": namespace}}
+            status = {"status": {"state": state, "namespace": None if old else namespace}}
             self.kube.patch(f"{POLICIES}/{policy['metadata']['name']}/status", status)
 
     def _plugin_config(self, spec, namespace):

@@ -1,0 +1,64 @@
+import codecs
+import json
+
+import pytest
+import yaml
+
+from plugins.module_utils._diagnosis import bundle, verdict
+from plugins.module_utils._diagnosis.snapshot import Snapshot
+from plugins.module_utils._findings import StopError
+from tests.unit.builders import NFD_GPU, node
+
+NODES = {"kind": "List", "items": [{**node(labels=NFD_GPU, ready=False), "kind": "Node"}]}
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("get.json", json.dumps(NODES).encode()),
+        ("get.json", json.dumps(NODES, indent=4).encode("utf-16")),  # As PowerShell's > writes it.
+        ("get.txt", json.dumps(NODES, indent="\t").encode()),
+        ("get.yaml", codecs.BOM_UTF8 + b"# mine\r\n" + yaml.safe_dump(NODES, line_break="\r\n").encode()),
+        ("one.yml", yaml.safe_dump_all(NODES["items"], explicit_start=True).encode()),
+        ("raw.json", json.dumps({"kind": "NodeList", "items": [node(labels=NFD_GPU, ready=False)]}).encode()),
+    ],
+)
+def test_what_kubectl_printed_however_it_was_saved(tmp_path, name, data):
+    (tmp_path / name).write_bytes(data)
+    assert [finding.code for finding in verdict.diagnose(bundle.load(tmp_path / name))] == ["node-not-ready"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "reason"),
+    [
+        ("a.json", '{"items": [', "line 1"),
+        ("a.json", "[" * 100_000, "recursion"),
+        ("a.yml", "", "no objects"),
+        ("a.yml", "NAME STATUS\ngpu-1 Ready", "does not hold Kubernetes objects"),
+        ("a.json", json.dumps({"metadata": {"annotations": {"gpuops.bringup/bundle": '{"format": 2}'}}}), "later"),
+    ],
+    ids=range(5),
+)
+def test_what_is_no_bundle_is_refused_with_the_reason(tmp_path, name, text, reason):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(StopError, match=f"(?s)bundle-invalid.*{reason}"):
+        bundle.load(tmp_path / name)
+
+
+def test_secrets_stay_out_and_an_earlier_bundles_logs_go(tmp_path):
+    container = {
+        "name": "main",
+        "command": ["train", "--key=hunter2"],
+        "args": ["hunter2"],
+        "env": [{"name": "ANYTHING", "value": "hunter2"}],
+    }
+    notes = {"kubectl.kubernetes.io/last-applied-configuration": "hunter2"}
+    pod = {"metadata": {"name": "job", "namespace": "ml", "annotations": notes}, "spec": {"containers": [container]}}
+    snapshot = Snapshot({"Pod": [pod]}, lambda *_: "", now=1)
+    bundle.save(tmp_path, snapshot, {("ml", "earlier", "main"): "x"})
+    log = "+ export HTTPS_PROXY=http://me:hunter2@proxy:3128\nHF_TOKEN=hunter2\nAuthorization: Bearer hunter2\nfailed\n"
+    bundle.save(tmp_path, snapshot, {("ml", "job", "main"): log})
+    files = sorted(file for file in tmp_path.rglob("*") if file.is_file())
+    assert [file.relative_to(tmp_path).as_posix() for file in files] == ["logs/ml/job/main.log", "objects.json"]
+    assert not [line for file in files for line in file.read_text().splitlines() if "hunter2" in line]
+    assert bundle.load(tmp_path).log(pod, container).endswith("failed\n")
