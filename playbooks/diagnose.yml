@@ -14,7 +14,7 @@
     - name: Look at each host that can be reached
       gpuops.bringup.nvidia_driver_facts:
       become: true
-      when: __gpu_diagnose_hosts
+      when: __gpu_diagnose_hosts and __gpu_host.ssh
       register: __gpu_preflight_facts
       failed_when: false
       ignore_unreachable: true
@@ -22,7 +22,8 @@
     - name: Diagnose
       gpuops.bringup.gpu_diagnosis_info:
         hosts: "{{ query('gpuops.bringup.play_hosts') if __gpu_diagnose_hosts else none }}"
-        only_hosts: "{{ ansible_limit is defined }}"
+        only_hosts: "{{ ansible_limit is defined or not __gpu_host.ssh }}"
+        proxy: "{{ gpu_proxy | default({}) }}"
         pod: "{{ gpu_diagnose_pod | default('') }}"
         bundle: "{{ gpu_diagnose_bundle | default('') }}"
         save_bundle: "{{ gpu_diagnose_save | default('') }}"

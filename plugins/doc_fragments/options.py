@@ -81,6 +81,23 @@ options:
       unreachable:
         description: Why the host could not be reached just now, if it could not.
         type: str
+      ssh:
+        description: False for a node whose host is never to be visited. What the cluster knows stands in for its facts.
+        type: bool
+        default: true
+      expect:
+        description: What its GPUs must be.
+        type: dict
+        suboptions:
+          count:
+            description: The number of physical GPUs.
+            type: int
+          model:
+            description: Whole words of the model's name, in any case, such as V(H100).
+            type: str
+          driver:
+            description: The driver's version, or its first parts, such as V(580).
+            type: str
       active:
         description: False for a host that belongs to the run, but has failed or is unreachable.
         type: bool

@@ -23,6 +23,18 @@ CLUSTER: dict[str, Any] = {
     "api_was_up": {"type": "bool", "default": False},
 }
 
+EXPECT: dict[str, Any] = {"type": "dict", "options": {"count": {"type": "int"}, "model": {}, "driver": {}}}
+
+TEST: dict[str, Any] = {
+    "type": "dict",
+    "options": {
+        "image": {"required": True},
+        "command": {"type": "list", "elements": "str"},
+        "expect": {},
+        "timeout": {"type": "int", "default": 1800},
+    },
+}
+
 HOSTS: dict[str, Any] = {
     "type": "list",
     "elements": "dict",
@@ -32,6 +44,8 @@ HOSTS: dict[str, Any] = {
         "address": {},
         "facts": {"type": "dict"},
         "unreachable": {},
+        "ssh": {"type": "bool", "default": True},
+        "expect": EXPECT,
         "active": {"type": "bool", "default": True},
         "settings": {"type": "dict", "default": {}},
     },

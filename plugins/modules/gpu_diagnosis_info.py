@@ -18,6 +18,7 @@ extends_documentation_fragment:
   - gpuops.bringup.options
   - gpuops.bringup.options.cluster
   - gpuops.bringup.options.hosts
+  - gpuops.bringup.options.proxy
 options:
   pod:
     description: Explain this pod, given as C(namespace/name).
@@ -62,11 +63,12 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, HOSTS
+from ..module_utils._options import CLUSTER, HOSTS, PROXY
 
 ARGUMENTS: Params = {
     **CLUSTER,
     "hosts": HOSTS,
+    "proxy": PROXY,
     "pod": {},
     "bundle": {"type": "path"},
     "save_bundle": {"type": "path"},

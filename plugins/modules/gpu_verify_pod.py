@@ -9,10 +9,13 @@ short_description: Prove that nodes' GPUs are allocatable and run CUDA
 version_added: 0.1.0
 description:
   - Runs one pod on each node, all at once and through the scheduler, with a vectoradd container for each free GPU.
-  - A container passes if it completes and prints C(Test PASSED). The task fails if any node does.
-  - GPUs that other pods hold are left alone, and the node is then V(busy), not V(passed).
-  - Where GPUs are sliced (time-slicing, MPS or MIG), one slice of each resource is tested.
-  - The pods pass restricted Pod Security and are always deleted, so the task never reports a change.
+  - A container proves its GPU if it sees that one alone, completes, and prints C(Test PASSED). Distinct UUIDs are
+    counted. The task fails if any node does.
+  - GPUs that other pods hold are left alone, and the node is then V(busy). That fails the task, unless the node has
+    passed before with the same driver and GPUs, or served GPU pods before the first run.
+  - Where GPUs are sliced (time-slicing, MPS or MIG), each resource is asked for one slice per GPU.
+  - The pods pass restricted Pod Security and are always deleted. The only changes are to the record
+    on a Node, and by O(uncordon).
   - It needs no operator, only GPUs that some device plugin advertises.
 author: gpuops.bringup maintainers
 extends_documentation_fragment:
@@ -29,9 +32,51 @@ options:
     type: list
     elements: str
   image:
-    description: An image whose entrypoint is CUDA's vectoradd sample.
+    description: An image with CUDA's vectoradd sample.
     type: str
     default: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
+  command:
+    description:
+      - The program in O(image), for one that is not named C(cuda-sample). The image then needs C(sh).
+      - Without it, such an image's entrypoint runs, and the GPUs are counted but not named.
+    type: list
+    elements: str
+  expect:
+    description: What each node must have. An entry of O(hosts) can have its own.
+    type: dict
+    suboptions:
+      count:
+        description: The number of physical GPUs.
+        type: int
+      model:
+        description: Whole words of the model's name, in any case, such as V(H100).
+        type: str
+      driver:
+        description: The driver's version, or its first parts, such as V(580).
+        type: str
+  test:
+    description: A test of your own. It gets all GPUs of each idle node that vectoradd has passed.
+    type: dict
+    suboptions:
+      image:
+        description: Its image, which must work as a user other than root.
+        type: str
+        required: true
+      command:
+        description: In place of the image's entrypoint.
+        type: list
+        elements: str
+      expect:
+        description: Text that the last 1,000 lines of its output must hold. It must end with 0 in any case.
+        type: str
+      timeout:
+        description: Seconds to wait at most.
+        type: int
+        default: 1800
+  uncordon:
+    description: Uncordon each node that passes.
+    type: bool
+    default: false
   image_pull_secrets:
     description: Names of pull secrets in O(namespace).
     type: list
@@ -73,11 +118,17 @@ nodes:
     status:
       description: V(passed), V(failed) or V(busy); V(unknown) in check mode.
       type: str
+    gpus:
+      description: Its physical GPUs. Null if that is not known.
+      type: int
+    model:
+      description: Their model.
+      type: str
     allocatable:
       description: The GPUs, or slices, that it offers.
       type: int
     proved:
-      description: How many containers passed. Null if none ran.
+      description: On how many distinct GPUs vectoradd passed. Null if it did not run.
       type: int
     example:
       description: After a pass, the C(image), C(resource), C(runtime_class), C(tolerations) and C(pull_secrets) that
@@ -87,7 +138,7 @@ nodes:
       description: Whether it offers slices rather than whole GPUs.
       type: bool
     driver:
-      description: The driver's version, if GPU feature discovery has labelled the node.
+      description: The driver's version.
       type: str
 hosts:
   description: The Node name of each entry of O(hosts).
@@ -107,13 +158,17 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, HOSTS, MIRROR, NAMES, VERIFY_IMAGE
+from ..module_utils._options import CLUSTER, EXPECT, HOSTS, MIRROR, NAMES, TEST, VERIFY_IMAGE
 
 ARGUMENTS: Params = {
     **CLUSTER,
     "nodes": NAMES,
     "hosts": HOSTS,
     "image": {"default": VERIFY_IMAGE},
+    "command": NAMES,
+    "expect": EXPECT,
+    "test": TEST,
+    "uncordon": {"type": "bool", "default": False},
     "mirror": MIRROR,
     "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
     "namespace": {},

@@ -6,10 +6,21 @@ import ipaddress
 from dataclasses import dataclass, replace
 from typing import Any, Mapping, Sequence
 
-from .._findings import Finding, StopError, listed
+from .._findings import INFO, Finding, StopError, listed
 from .._host.model import HostFacts
 from .nodes import not_found
 from .objects import Obj, name_of, search
+
+NOT_VISITED = Finding(
+    "host-checks-skipped",
+    "hosts were not visited, so only what the cluster knows was used",
+    "for these too, give an inventory of hosts that Ansible can reach",
+    [
+        "not checked: the PCI bus, the driver's and the fabric's health, Secure Boot, the runtime's config",
+        "not done: the runtime's handler and proxy, removing an exporter from a host, the self-test",
+    ],
+    severity=INFO,
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +33,8 @@ class Host:
     facts: HostFacts | None = None
     active: bool = True
     unreachable: str | None = None
+    ssh: bool = True
+    expect: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,8 @@ def read_hosts(entries: Sequence[Mapping[str, Any]]) -> list[Host]:
             entry["facts"] and HostFacts.from_dict(entry["facts"]),
             entry["active"],
             entry["unreachable"],
+            entry["ssh"],
+            entry["expect"],
         )
         for entry in entries
     ]

@@ -9,18 +9,18 @@ from .objects import Obj
 from .requests import gpus_held
 from .resources import PODS, Query
 
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _FEW_NODES = 16
 
 
 def pods_on(api: Api, nodes: Collection[str]) -> Iterator[Obj]:
     """A few nodes are asked about one by one. For more, one paged list is cheaper."""
     if len(nodes) <= _FEW_NODES:
-        queries = [Query(PODS, fields=f"{_UNFINISHED},spec.nodeName={node}") for node in nodes]
+        queries = [Query(PODS, fields=f"{UNFINISHED},spec.nodeName={node}") for node in nodes]
         yield from (pod for pods in each(api.list, queries) for pod in pods)
         return
     wanted = set(nodes)
-    for page in api.pages(Query(PODS, fields=_UNFINISHED)):
+    for page in api.pages(Query(PODS, fields=UNFINISHED)):
         yield from (pod for pod in page["items"] if pod["spec"].get("nodeName") in wanted)
 
 

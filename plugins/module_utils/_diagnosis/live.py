@@ -22,7 +22,7 @@ from .snapshot import Snapshot, is_nfd
 
 _EVERYWHERE = (
     *(resources.NODES, resources.POLICIES, resources.DRIVERS, resources.DAEMON_SETS, resources.RUNTIME_CLASSES),
-    *(resources.PROMETHEUSES, resources.SERVICE_MONITORS, resources.NAMESPACES),
+    *(resources.PROMETHEUSES, resources.SERVICE_MONITORS, resources.NAMESPACES, resources.CLUSTER_VERSIONS),
 )
 
 
@@ -60,6 +60,8 @@ def observe(params: Mapping[str, Any], wanted: tuple[str, str] | None) -> tuple[
     reader = _Reader(api)
     objects = reader.objects
     reader.read(*map(Query, _EVERYWHERE), OPERATORS)
+    if objects.get("ClusterVersion"):
+        reader.read(Query(resources.PROXIES), Query(resources.SUBSCRIPTIONS))
     if "DaemonSet" in objects:
         objects["DaemonSet"] = list(filter(_concerns_gpus, objects["DaemonSet"]))
     owners = [*objects.get("ClusterPolicy", ()), *objects.get("Deployment", ())]

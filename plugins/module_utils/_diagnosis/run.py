@@ -5,15 +5,19 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from .._cluster.hosts import NOT_VISITED
 from .._cluster.objects import Obj, full_name, name_of, namespace_of
 from .._entry import Call
 from .._findings import Finding, StopError, result
+from .._proxy import Proxy
 from . import bundle, verdict
+from .layers import openshift
 from .snapshot import Snapshot
 
 
 def run(call: Call) -> dict[str, Any]:
-    params, only, findings = call.params, None, []
+    params, only = call.params, None
+    findings: list[Finding] = []
     namespace, _, name = (params["pod"] or "").rpartition("/")
     wanted = (namespace or "default", name) if name else None
     if params["bundle"]:
@@ -23,7 +27,9 @@ def run(call: Call) -> dict[str, Any]:
 
         snapshot, matches = observe(params, wanted)
         only = list(matches.names.values()) if params["only_hosts"] else None
-        snapshot.unread.extend(f"the host {host['name']}" for host in params["hosts"] or () if not host["facts"])
+        visited = [host for host in params["hosts"] or () if host["ssh"]]
+        snapshot.unread.extend(f"the host {host['name']}" for host in visited if not host["facts"])
+        findings += [] if visited or wanted else [NOT_VISITED]
     logs: dict[tuple[str, str, str], str] = {}
     read = snapshot.log
 
@@ -32,7 +38,7 @@ def run(call: Call) -> dict[str, Any]:
 
     snapshot.log = recording
     try:
-        findings = _about_pod(snapshot, "/".join(wanted)) if wanted else verdict.diagnose(snapshot, only)
+        findings += _about_pod(snapshot, "/".join(wanted)) if wanted else _about_all(snapshot, only, params["proxy"])
     except (AttributeError, KeyError, TypeError) as error:
         if not params["bundle"]:
             raise
@@ -40,6 +46,11 @@ def run(call: Call) -> dict[str, Any]:
     if params["save_bundle"] and not call.check_mode:
         bundle.save(Path(params["save_bundle"]), snapshot, logs)
     return {**result(findings, gpu_nodes=verdict.gpu_nodes(snapshot)), "failed": False}
+
+
+def _about_all(snapshot: Snapshot, only: list[str] | None, proxy: dict[str, Any] | None) -> list[Finding]:
+    mine = openshift.disagreement(snapshot, Proxy.from_option(proxy and {**proxy, "ca_file": None}))
+    return [*openshift.in_cluster(snapshot), *verdict.diagnose(snapshot, only), *mine]
 
 
 def _about_pod(snapshot: Snapshot, name: str) -> list[Finding]:

@@ -26,7 +26,7 @@ _GB10, _GB10_PLUGIN = "0x2e12", (0, 17, 4)
 
 
 def misfits(machine: Machine, site: Site, values: Values) -> Iterator[Finding]:
-    if not DRIVER.enabled(values) and not machine.has_driver:
+    if not DRIVER.enabled(values) and not machine.has_driver and machine.seen:
         fix = f"install the driver on the host, or set driver.enabled: true {IN_VALUES}"
         yield Finding("driver-missing", "the host has no driver of its own, and the operator is set to bring none", fix)
     elif machine.facts.driver.source == NONE and not get(values, "driver.nvidiaDriverCRD.enabled"):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Iterator
 
-from .._cluster import nodes
+from .._cluster import hardware, nodes
+from .._cluster.hardware import Hardware
 from .._cluster.objects import Obj, name_of
 from .._findings import Finding
 from .._host.faults import faults as host_faults
@@ -18,13 +19,20 @@ from .._runtime.config_file import config_invalid
 
 @dataclass(frozen=True)
 class Machine:
+    """If the host was not `seen`, its facts are the few that its Node tells."""
+
     host: str
     node: Obj
     facts: HostFacts
+    seen: bool = True
 
     @property
     def name(self) -> str:
         return name_of(self.node)
+
+    @property
+    def hardware(self) -> Hardware:
+        return hardware.of(self.node, self.facts)
 
     @property
     def platform(self) -> Platform:
@@ -59,7 +67,7 @@ class Machine:
 
     def gets_cdi(self, *, from_operator: bool) -> bool:
         """The operator's toolkit turns CDI on, in any containerd that has it. We leave that switch as it is."""
-        if self.runtime == CONTAINERD and not from_operator:
+        if self.runtime == CONTAINERD and not from_operator and self.seen:
             return bool(self.facts.runtime.cdi)
         return self.runtime != DOCKER and not self.kubelet_runtime.startswith(
             tuple(f"containerd://1.{minor}." for minor in range(7))
@@ -71,7 +79,7 @@ def faults(machine: Machine) -> Iterator[Finding]:
     down = nodes.not_ready(machine.node)
     if down:
         yield down
-    if not facts.container_gpus:
+    if not (facts.container_gpus if machine.seen else nodes.has_gpu(machine.node) is not False):
         seen = [f"{gpu.pci_address} is bound to vfio-pci" for gpu in facts.gpus] or ["the PCI bus has no NVIDIA GPU"]
         yield Finding(
             "host-no-gpu",

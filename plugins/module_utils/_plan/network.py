@@ -28,7 +28,9 @@ def steps(
 def _runtime_proxy(api: Api, request: Request, change: Change, ready: Sequence[Machine]) -> dict[str, Any]:
     """A host that has our proxy is visited even with none asked for, to take it out."""
     proxy = request.proxy
-    due = [machine for machine in ready if proxy.http or proxy.ca or machine.facts.runtime.has_our_proxy]
+    due = [
+        machine for machine in ready if machine.seen and (proxy.http or proxy.ca or machine.facts.runtime.has_our_proxy)
+    ]
     pods: dict[str, list[str]] = {machine.name: [] for machine in due}
     for pod in gpu_pods_on(api, pods):
         pods[pod["spec"]["nodeName"]].append(full_name(pod))

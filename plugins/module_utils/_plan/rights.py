@@ -7,21 +7,19 @@ from typing import Iterator, Sequence
 from .._cluster import rights
 from .._cluster.objects import namespace_of
 from .._conflicts.owners import Owner
-from .._release import holds
 from .._release.change import INSTALL, NOTHING, Change
 from .._release.site import Site
 
 
 def needed_rights(
-    site: Site, change: Change, held: holds.Holds, going: Sequence[Owner], verify_namespace: str | None
+    site: Site, change: Change, going: Sequence[Owner], verify_namespace: str | None
 ) -> Iterator[rights.Right]:
     yield from rights.rights("watch", "nodes clusterpolicies.nvidia.com")
+    yield from rights.rights("patch", "nodes")
     yield from rights.rights("list", "pods runtimeclasses.node.k8s.io")
     yield from rights.rights("list watch", "pods events daemonsets.apps", site.namespace)
     yield from rights.rights("create delete watch", "pods", verify_namespace or site.namespace)
     yield from rights.rights("get", "pods/log", verify_namespace or site.namespace)
-    if held:
-        yield from rights.rights("patch", "nodes")
     if change.action != NOTHING or change.objects:
         yield from rights.rights(
             "create patch", "secrets configmaps serviceaccounts deployments.apps daemonsets.apps", site.namespace

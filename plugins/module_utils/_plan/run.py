@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Iterable, Iterator, Sequence
 
-from .._cluster import hosts, rights, workloads
+from .._cluster import hardware, hosts, rights, workloads
 from .._cluster.api import Api
 from .._cluster.objects import full_name, name_of, require_namespace_name
 from .._conflicts.decide import Situation
@@ -27,7 +28,7 @@ from .._runtime.containerd import SERVICE
 from .._runtime.service import restart_stops_containers
 from .._values.problems import INVALID
 from .._values.tree import Values
-from . import conflicts, fit, network, runtime
+from . import conflicts, fit, network, olm, runtime, unseen
 from .derive import derive
 from .machine import Machine, faults
 from .rights import needed_rights
@@ -43,12 +44,16 @@ def run(call: Call) -> dict[str, Any]:
     site = sites.observe(api, call.params["namespace"])
     matches = hosts.match(play, list(site.nodes.values()))
     scope = sorted(set(matches.names.values()).intersection(site.nodes))
-    machines = [Machine(host.name, site.nodes[name], host.facts) for name, host in matches.usable.items() if host.facts]
+    machines = [_machine(site, name, host) for name, host in matches.usable.items() if host.facts or not host.ssh]
     findings = matches.findings + [finding.on(machine.name) for machine in machines for finding in faults(machine)]
-    findings += [_no_facts(name, host) for name, host in matches.usable.items() if not host.facts]
+    findings += [_no_facts(name, host) for name, host in matches.usable.items() if host.ssh and not host.facts]
+    findings += [finding for machine in machines for finding in _expectations(machine, matches.usable[machine.name])]
     plan: dict[str, Any] = {"hosts": matches.names, "scope": scope, "nodes": list(map(_row, machines))}
     sound = _without(machines, findings)
-    if sound:
+    if site.openshift:
+        findings += olm.findings(api, site, request)
+        plan.update(olm.NO_STEPS)
+    elif sound:
         with workspace() as helm:
             change = changes.prepare(
                 api,
@@ -78,7 +83,7 @@ def run(call: Call) -> dict[str, Any]:
                 site.nodes.values(), {machine.name for machine in ready}, first_install=change.action == INSTALL
             )
             findings += rivals.findings + rights.missing(
-                api, needed_rights(site, change, held, rivals.going, call.params["verify_namespace"])
+                api, needed_rights(site, change, rivals.going, call.params["verify_namespace"])
             )
             plan.update(
                 _steps(site, change, ready, held),
@@ -88,6 +93,21 @@ def run(call: Call) -> dict[str, Any]:
     elif not findings:
         findings.append(NO_GPU_NODES)
     return {**result(findings, **plan), "failed": False}
+
+
+def _machine(site: Site, name: str, host: hosts.Host) -> Machine:
+    node = site.nodes[name]
+    return Machine(
+        host.name, node, host.facts or unseen.facts_of(node, has_operator=bool(site.policy)), bool(host.facts)
+    )
+
+
+def _expectations(machine: Machine, host: hosts.Host) -> Iterator[Finding]:
+    """The operator's driver may be about to change."""
+    known = machine.hardware if machine.has_driver else replace(machine.hardware, driver=None)
+    yield from (finding.on(machine.name) for finding in hardware.unexpected(known, host.expect, final=False))
+    if not machine.seen:
+        yield hosts.NOT_VISITED.on(machine.name)
 
 
 def _without(machines: Sequence[Machine], findings: Iterable[Finding]) -> list[Machine]:
@@ -101,14 +121,9 @@ def _no_facts(name: str, host: hosts.Host) -> Finding:
 
 
 def _row(machine: Machine) -> dict[str, Any]:
-    facts = machine.facts
-    models = sorted({gpu.name for gpu in facts.container_gpus if gpu.name})
-    return {
-        "name": machine.name,
-        "gpus": len(facts.container_gpus),
-        "model": ", ".join(models) or None,
-        "driver": facts.driver.version,
-    }
+    known = machine.hardware
+    count = len(machine.facts.container_gpus) if machine.seen else known.count
+    return {"name": machine.name, "gpus": count, "model": ", ".join(known.models) or None, "driver": known.driver}
 
 
 def _fit(api: Api, site: Site, request: Request, change: Change, machines: Sequence[Machine]) -> Iterator[Finding]:

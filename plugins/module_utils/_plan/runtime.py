@@ -57,6 +57,8 @@ def findings(machine: Machine, values: Values) -> Iterator[Finding]:
             if machine.runtime == CONTAINERD and not get(values, "cdi.nriPluginEnabled")
             else ()
         )
+    elif not machine.seen:
+        return
     elif not machine.has_toolkit:
         fix = f"install the NVIDIA Container Toolkit on the host, or set toolkit.enabled: true {IN_VALUES}"
         yield Finding(
@@ -144,7 +146,7 @@ def _hazards(machine: Machine, values: Values, ours: RuntimeStep | None) -> Iter
 def _for_the_operators_toolkit(machine: Machine, values: Values) -> Iterator[Finding]:
     runtime, env = machine.facts.runtime, env_of(values, "toolkit")
     given = str(env.get("CONTAINERD_SOCKET", STANDARD.socket))
-    if given.replace("/var/run/", "/run/") != machine.socket:
+    if given.replace("/var/run/", "/run/") != machine.socket and (machine.seen or machine.platform is not STANDARD):
         fix = f"set CONTAINERD_SOCKET to {machine.socket} in toolkit.env; it holds for every node"
         yield Finding(
             "runtime-wrong-socket",

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Collection
 
-from .._cluster import hosts
-from .._cluster.api import Api
+from .._cluster import hosts, proof
+from .._cluster.api import Api, each
 from .._cluster.nodes import allocatable, has_gpu
-from .._cluster.objects import full_name, name_of, namespace_of
+from .._cluster.objects import Obj, full_name, name_of, namespace_of
 from .._cluster.resources import NODES, PODS, Query
 from .._diagnosis import chain
 from .._entry import Call
-from .._findings import INFO, Finding, StopError, result, stop_on_errors
+from .._findings import INFO, Finding, StopError, listed, result, stop_on_errors
 from .._redact import redact
 from . import change as changes
 from . import guards, holds, lease, summary
@@ -33,12 +33,14 @@ class _Work:
     change: Change
     held: holds.Holds
     findings: list[Finding]
+    new: list[Obj]
 
     def outcome(self) -> dict[str, Any]:
         site, change = self.site, self.change
         diffs = [summary.diff(site, change)] if change.action != NOTHING else []
         diffs += [holds.diff(self.held)] if self.held else []
         diffs += [{"prepared": f"{kind.kind} {full_name(item)} is written\n"} for kind, item in change.objects]
+        diffs += [{"prepared": f"noted as not yet proved: {listed(map(name_of, self.new))}\n"}] if self.new else []
         about = {
             "name": site.name,
             "namespace": site.namespace,
@@ -64,6 +66,7 @@ def run(call: Call) -> dict[str, Any]:
         namespace = work.site.namespace
         old_pods = {pod["metadata"]["uid"] for pod in api.list(Query(PODS, namespace))} if work.site.release else set()
         try:
+            each(lambda node: api.patch(NODES, node, proof.Proof().as_patch()), work.new)
             if work.change.action == INSTALL:
                 prepare_namespace(api, work.site)
             if work.change.action != NOTHING or work.change.objects:
@@ -93,7 +96,11 @@ def _decide(call: Call, api: Api, helm: Helm, request: Request) -> _Work:
     findings = guards.check(api, helm, site, request, change, params["scope"] or params["nodes"])
     stop_on_errors(findings)
     held = holds.decide(site.nodes.values(), params["nodes"], first_install=change.action == INSTALL)
-    return _Work(site, change, held, findings)
+    # Pods that take a new node's GPUs the moment that they appear must not pass for a history of service.
+    mine = (site.nodes[name] for name in params["nodes"] or () if name in site.nodes)
+    return _Work(
+        site, change, held, findings, [node for node in mine if not allocatable(node) and not proof.read(node)]
+    )
 
 
 def _due_to_change(site: Site, change: Change) -> dict[str, int]:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from .._cluster.api import Api, each
 from .._cluster.objects import Obj, name_of, require_namespace_name
-from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, NAMESPACES, NODES, POLICIES, Query
+from .._cluster.resources import CLUSTER_VERSIONS, DAEMON_SETS, DEPLOYMENTS, NAMESPACES, NODES, POLICIES, Query
+from .._diagnosis.layers.openshift import OLM_INSTALLS
 from .._diagnosis.layers.operator import too_old
 from .._findings import Finding, StopError
 from .._values.chart import Chart
@@ -30,21 +31,27 @@ class Site:
     namespace_object: Obj | None
     release: Release | None
     record: Record
+    openshift: bool = False
 
 
 def observe(api: Api, namespace: str) -> Site:
     require_namespace_name(namespace)
-    nodes, daemonsets, policies, operators = each(api.list, [*map(Query, (NODES, DAEMON_SETS, POLICIES)), OPERATORS])
+    queries = [*map(Query, (NODES, DAEMON_SETS, POLICIES, CLUSTER_VERSIONS)), OPERATORS]
+    nodes, daemonsets, policies, openshift, operators = each(api.list, queries)
     name, namespace = next(filter(None, map(release_of, [*policies, *operators])), (RELEASE_NAME, namespace))
     policy = next((item for item in policies if release_of(item)), policies[0] if policies else None)
     release = read_release(api, name, namespace)
     record = read_record(api, namespace).about(release)
     by_name = {name_of(node): node for node in nodes}
-    return Site(by_name, daemonsets, policy, name, namespace, api.get(NAMESPACES, namespace), release, record)
+    return Site(
+        by_name, daemonsets, policy, name, namespace, api.get(NAMESPACES, namespace), release, record, bool(openshift)
+    )
 
 
 def require_helm_release(site: Site) -> None:
-    if site.policy and not site.release:
+    if site.openshift and not site.policy:
+        raise StopError(OLM_INSTALLS)
+    if site.policy and (site.openshift or not site.release):
         summary = "the GPU Operator is installed, but not as a Helm release"
         fix = (
             "change it with the tool that installed it (OLM, Argo CD); the playbooks verify and export_values "

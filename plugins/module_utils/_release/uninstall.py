@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Collection, Iterator
 
-from .._cluster import hosts
+from .._cluster import hosts, proof
 from .._cluster.api import Api, ApiError, each
 from .._cluster.nodes import DEPLOY
 from .._cluster.objects import OURS, Obj, annotations_of, full_name, labels_of, name_of, namespace_of, owner_of
@@ -156,8 +156,8 @@ def _unlabel(api: Api, node: Obj) -> None:
         for key, value in labels_of(node).items()
         if (key.startswith(DEPLOY) and value != "false") or key == _UPGRADE_STATE
     ]
-    if stale:
-        api.patch(NODES, node, {"metadata": {"labels": dict.fromkeys(stale)}})
+    if stale or proof.read(node):
+        api.patch(NODES, node, {"metadata": {"labels": dict.fromkeys(stale), "annotations": {proof.NOTE: None}}})
 
 
 def _others_in(api: Api, namespace: str, ours: list[tuple[Resource, Obj]]) -> list[str]:

@@ -1,7 +1,8 @@
-"""One round of vectoradd pods on many nodes at once: create, watch, read, delete."""
+"""One round of pods on many nodes at once: create, watch, read, delete."""
 
 from __future__ import annotations
 
+import re
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -18,28 +19,57 @@ from .._findings import Finding
 from .._progress import Progress
 from . import judge
 from .judge import Verdict
-from .pod import NODE_NOTE, SELECTOR, Share, Template, manifest
+from .output import PASS
+from .pod import NODE_NOTE, SELECTOR
 
+Judge = Callable[[str, Obj, Mapping[str, str]], Verdict]  # From a node's name, its pod, and each container's output.
 _UNSCHEDULABLE_SECONDS = 3
+_REFUSALS = (
+    (
+        "quota-exceeded",
+        "a ResourceQuota refuses the verification pod",
+        "exceeded quota|failed quota",
+        "raise the quota, or set gpu_verify_namespace to another namespace",
+    ),
+    (
+        "admission-denied",
+        "an admission policy refuses the verification pod",
+        "admission webhook|AdmissionPolicy|violates PodSecurity|security context constraint",
+        f"exempt pods with the labels {SELECTOR}, or set gpu_verify_namespace or gpu_verify_image to what it allows",
+    ),
+    (
+        "rights-missing",
+        "the account may not create the verification pod",
+        "cannot create resource",
+        "grant this right, or set gpu_verify_namespace to another namespace",
+    ),
+    (
+        "pod-refused",
+        "the API server refuses the verification pod",
+        "",
+        "clear the cause quoted, or set gpu_verify_namespace to another namespace",
+    ),
+)
 
 
 class Trial:
+    """`manifests` has a pod for each node, all in `namespace`."""
+
     def __init__(
-        self, api: Api, template: Template, work: Mapping[str, tuple[Obj, Share]], progress: Callable[[str], None]
+        self, api: Api, namespace: str, manifests: Mapping[str, Obj], verdict: Judge, progress: Callable[[str], None]
     ) -> None:
-        self._api, self._template = api, template
-        self._shares = {name: share for name, (_, share) in work.items()}
-        self._open = {name: manifest(template, node, share.resources) for name, (node, share) in work.items()}
+        self._api, self._namespace, self._open, self._verdict = api, namespace, dict(manifests), verdict
         self._progress = Progress(progress)
         self._verdicts: dict[str, Verdict] = {}
         self._seen: set[str] = set()
         self._since: dict[tuple[str, str], float] = {}
 
-    def run(self, seconds: float) -> dict[str, Verdict]:
-        namespace = self._template.namespace
+    def run(self, seconds: float, setting: str) -> dict[str, Verdict]:
+        """`setting` is the name by which the user can allow more time."""
+        queries = [Query(PODS, self._namespace, SELECTOR), *observe.event_queries(self._namespace)]
         waiting: dict[str, Standing] = {}
         try:
-            with Watch(self._api, [Query(PODS, namespace, SELECTOR), *observe.event_queries(namespace)]) as watch:
+            with Watch(self._api, queries) as watch:
                 each(self._create, list(self._open))
                 for objects in watch.changes(seconds):
                     waiting = self._judge(objects)
@@ -49,7 +79,7 @@ class Trial:
         finally:
             each(self._delete, list(self._open))
         for name, standing in waiting.items():
-            self._verdicts[name] = judge.failed(standing.timed_out(seconds, "gpu_verify_timeout"))
+            self._verdicts[name] = judge.failed(standing.timed_out(seconds, setting))
         return self._verdicts
 
     def _create(self, name: str) -> None:
@@ -60,11 +90,8 @@ class Trial:
                 return
             if not error.status:
                 raise
-            fix = "clear the cause quoted, or set gpu_verify_namespace to another namespace"
-            self._end(
-                name,
-                judge.failed(Finding("pod-refused", "the API server refuses the vectoradd pod", fix, [error.message])),
-            )
+            code, summary, _, fix = next(row for row in _REFUSALS if re.search(row[2], error.message))
+            self._end(name, judge.failed(Finding(code, summary, fix, [error.message])))
 
     def _judge(self, objects: Mapping[str, list[Obj]]) -> dict[str, Standing]:
         """Return the nodes that are still on their way."""
@@ -76,13 +103,10 @@ class Trial:
             if pod and judge.has_ended(pod):
                 ended.append(pod)
                 continue
-            standing = self._standing(snapshot, name, pod)
-            if (
-                standing.cause
-                and time.monotonic() - self._since.setdefault((name, standing.cause.code), time.monotonic())
-                >= standing.patience
-            ):
-                self._end(name, judge.failed(standing.cause, retry=standing.cause.code == "pod-unschedulable"))
+            standing, now = self._standing(snapshot, name, pod), time.monotonic()
+            if standing.cause and now - self._since.setdefault((name, standing.cause.code), now) >= standing.patience:
+                raced = standing.cause.code in ("pod-unschedulable", "verify-pod-deleted")
+                self._end(name, judge.failed(standing.cause, retry=raced))
             else:
                 waiting[name] = standing
         each(self._read, ended)
@@ -90,34 +114,30 @@ class Trial:
 
     def _standing(self, snapshot: Snapshot, name: str, pod: Obj | None) -> Standing:
         if pod is None:
-            gone = Finding(
-                "verify-pod-deleted", "something deleted the vectoradd pod", "run again, with no other run on this node"
-            )
-            return Standing("the pod to appear", cause=gone if name in self._seen else None)
+            fix = "run again, with no other run on this node"
+            gone = Finding("verify-pod-deleted", "something deleted the verification pod", fix)
+            return Standing("the pod to appear", cause=gone, patience=0 if name in self._seen else 30)
         self._seen.add(name)
+        seen = [f"pod {name_of(pod)}"]
         if any("waiting" not in status["state"] for status in judge.ours(pod)):  # Judged when all have ended.
-            return Standing("vectoradd to end", [f"pod {name_of(pod)}"])
-        found = pods.trouble(snapshot, pod) or Standing(
-            "the vectoradd image to be pulled and started", [f"pod {name_of(pod)}"]
-        )
-        return (
-            found
-            if pod["spec"].get("nodeName")
-            else replace(found, waiting="the scheduler", patience=_UNSCHEDULABLE_SECONDS)
-        )
+            return Standing("the test to end", seen)
+        found = pods.trouble(snapshot, pod) or Standing("the image to be pulled and started", seen)
+        bound = pod["spec"].get("nodeName")
+        return found if bound else replace(found, waiting="the scheduler", patience=_UNSCHEDULABLE_SECONDS)
 
     def _read(self, pod: Obj) -> None:
-        def log(container: str) -> str:
-            try:
-                return self._api.log(pod, container)
+        def output(status: Obj) -> str:
+            message = str(status["state"]["terminated"].get("message", ""))
+            try:  # The kubelet cuts a long message short.
+                return message if PASS in message else self._api.log(pod, status["name"])
             except ApiError as error:
-                return f"cannot read the log: {error.message}"
+                return message or f"cannot read the log: {error.message}"
 
         name = annotations_of(pod)[NODE_NOTE]
-        logs = (
-            {} if pod["status"].get("reason") else {status["name"]: log(status["name"]) for status in judge.ours(pod)}
+        self._end(
+            name,
+            judge.rejected(pod) or self._verdict(name, pod, {item["name"]: output(item) for item in judge.ours(pod)}),
         )
-        self._end(name, judge.finished(pod, self._shares[name], logs))
 
     def _end(self, name: str, verdict: Verdict) -> None:
         self._verdicts[name] = verdict

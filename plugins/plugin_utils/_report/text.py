@@ -28,11 +28,7 @@ def text(report: Report) -> str:
 
 
 def vectoradd(node: Mapping[str, Any]) -> str:
-    return (
-        "not run"
-        if node["proved"] is None
-        else f"{node['proved']} of {node['allocatable']}" + " slices" * bool(node["sliced"])
-    )
+    return "not run" if node["proved"] is None else f"{node['proved']} of {node['gpus'] or '?'}"
 
 
 def examples(report: Report) -> dict[str, str]:
@@ -84,7 +80,8 @@ def _yaml(data: object) -> str:
 
 def _row(node: Mapping[str, Any]) -> tuple[str, ...]:
     failures = errors(from_dicts(node["findings"]))
-    figures = ("-" if node[key] is None else str(node[key]) for key in ("gpus", "driver", "allocatable"))
+    figures = ["-" if node[key] is None else str(node[key]) for key in ("gpus", "driver", "allocatable")]
+    figures[-1] += " slices" * bool(node["sliced"])
     return (node["name"], node["status"], *figures, vectoradd(node), failures[0].code if failures else "")
 
 

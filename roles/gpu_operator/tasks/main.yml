@@ -32,6 +32,7 @@
     context: "{{ gpu_operator_context }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
+  when: gpu_plan.release is defined  # On OpenShift there is none.
   register: __gpu_operator_release
   failed_when: false
   vars:

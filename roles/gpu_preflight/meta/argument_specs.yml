@@ -4,6 +4,9 @@ argument_specs:
     short_description: Look at the hosts and the cluster, and make one plan
     description: Changes nothing. Fails each host that cannot be brought up, and leaves the plan in C(gpu_plan).
     options:
+      gpu_ssh:
+        description: With V(false), the host is never visited, and what the cluster knows stands in for its facts.
+        type: bool
       gpu_preflight_kubeconfig:
         description: Path of the kubeconfig on the cluster host. Empty for E(KUBECONFIG) or C(~/.kube/config). Defaults to C(gpu_kubeconfig).
         type: str

@@ -9,6 +9,8 @@
     __gpu_host:
       node_name: "{{ gpu_node_name | default(none) }}"
       address: "{{ ansible_host | default(inventory_hostname) }}"
+      ssh: "{{ gpu_ssh | default(true) | bool }}"
+      expect: "{{ gpu_expect | default(none, true) }}"
       settings:  # One play serves one cluster, so these must be the same on all hosts.
         gpu_kubeconfig: "{{ gpu_kubeconfig | default('') }}"
         gpu_context: "{{ gpu_context | default('') }}"

@@ -7,6 +7,7 @@
     - name: Gather GPU facts
       gpuops.bringup.nvidia_driver_facts:
       become: true
+      when: __gpu_host.ssh
       register: __gpu_preflight_facts
       ignore_unreachable: true  # The plan fails such a host, so that the report runs even if no host is left.
   rescue:

@@ -1,5 +1,6 @@
 ---
 - name: Undo our changes to the runtime
+  when: gpu_ssh | default(true) | bool
   block:
     - name: Take the NVIDIA runtime out, if we added it
       gpuops.bringup.container_toolkit_config:

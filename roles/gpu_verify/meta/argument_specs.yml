@@ -14,8 +14,22 @@ argument_specs:
         description: The host where cluster tasks run. Defaults to C(gpu_cluster_host).
         type: str
       gpu_verify_image:
-        description: An image whose entrypoint is CUDA's vectoradd sample. Empty for NVIDIA's.
+        description: An image with CUDA's vectoradd sample. Empty for NVIDIA's.
         type: str
+      gpu_verify_command:
+        description: The program in an image that is not NVIDIA's, so that each container can name its GPU.
+        type: list
+        elements: str
+      gpu_verify_test:
+        description: A whole-node test of your own, with the keys C(image), C(command), C(expect) and C(timeout).
+        type: dict
+      gpu_verify_uncordon:
+        description: Uncordon each node that passes.
+        type: bool
+        default: false
+      gpu_expect:
+        description: The C(count), C(model) and C(driver) version that a host's GPUs must have. Set it for a group or a host.
+        type: dict
       gpu_verify_image_pull_secrets:
         description: Names of pull secrets for that image.
         type: list

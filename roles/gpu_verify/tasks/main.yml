@@ -11,6 +11,9 @@
   gpuops.bringup.gpu_verify_pod:
     hosts: "{{ query('gpuops.bringup.play_hosts', facts=gpu_plan is defined) }}"
     image: "{{ gpu_verify_image }}"
+    command: "{{ gpu_verify_command }}"
+    test: "{{ gpu_verify_test }}"
+    uncordon: "{{ gpu_verify_uncordon }}"
     image_pull_secrets: "{{ gpu_verify_image_pull_secrets }}"
     mirror: "{{ gpu_verify_mirror }}"
     namespace: "{{ gpu_verify_namespace }}"

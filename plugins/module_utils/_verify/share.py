@@ -1,0 +1,36 @@
+"""How many containers it takes to reach each GPU of a node, and what each asks for."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from .._cluster import nodes
+from .._cluster.hardware import Hardware
+from .._cluster.objects import Obj, labels_of
+
+_MOST_GPUS = 16  # With no count of its own, a node that offers more is taken to offer slices.
+
+
+@dataclass(frozen=True)
+class Share:
+    """`resources` has an entry for each container. `whole` means no slices. With `in_use`, other pods hold some."""
+
+    resources: list[str]
+    whole: bool
+    in_use: bool = False
+
+
+def share(node: Obj, taken: Counter[str], hardware: Hardware) -> Share:
+    """The device plugin hands out a slice of its least used GPU, so one slice for each GPU is asked for."""
+    offered, most = +Counter(nodes.gpu_resources(node)), hardware.count or _MOST_GPUS
+    devices = {name: max(amount // _replicas(node, name, offered), 1) for name, amount in offered.items()}
+    whole = set(offered) <= {nodes.GPU} and devices == offered and offered[nodes.GPU] <= most and not hardware.mig
+    free = offered - taken
+    resources = [name for name in sorted(free) for _ in range(min(free[name], devices[name], most))]
+    return Share(resources, whole, bool(+taken))
+
+
+def _replicas(node: Obj, resource: str, offered: Counter[str]) -> int:
+    label = labels_of(node).get(f"{resource.replace('.shared', '')}.replicas", "")
+    return max(int(label), 1) if label.isdigit() and f"{resource}.shared" not in offered else 1
