@@ -15,8 +15,8 @@
   vars:
     objects: "{{ (listing.stdout | from_json)['items'] }}"
 
-- name: Every GPU is allocatable, after one revision of one release
+- name: Every GPU is allocatable, after one revision of one release for each set of values
   ansible.builtin.assert:
     that:
       - node.status.allocatable['nvidia.com/gpu'] == '2'
-      - revisions == ['sh.helm.release.v1.gpu-operator.v1']
+      - revisions | map('regex_replace', '[0-9]+$', '') == ['sh.helm.release.v1.gpu-operator.v'] * lab_revisions | default(1)

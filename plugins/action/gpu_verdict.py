@@ -5,11 +5,12 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._entry import Params
 from ..module_utils._findings import ERROR, errors, from_dicts, render
 from ..plugin_utils._console import say
-from ..plugin_utils._verdict import host_result, metrics_down, with_stage
+from ..plugin_utils._verdict import host_result, metrics_down, with_metrics, with_stage
 
 _ARGUMENTS = {
     "of": {"required": True},
     "also": {},
+    "metrics": {},
     "own": {"type": "bool", "default": False},
     "replaces_exporter": {"type": "bool", "default": False},
 }
@@ -27,6 +28,8 @@ class ActionModule(ActionBase):
         outcome["findings"] += [
             {**finding, "node": outcome["node"]} for finding in variables.get(params["also"], {}).get("findings", ())
         ]
+        if params["metrics"]:
+            outcome = with_metrics(outcome, variables[params["metrics"]])
         if params["replaces_exporter"] and outcome["status"] == "failed":
             outcome["findings"] += metrics_down(outcome)
         outcome = with_stage(outcome, variables.get("ansible_role_name", "").rpartition("gpu_")[2])

@@ -87,4 +87,9 @@ RANCHER: dict[str, Any] = {
     "options": {"url": {"required": True}, "token": {"required": True, "no_log": False}, "ca_file": {"type": "path"}},
 }
 
+PROMETHEUS: dict[str, Any] = {
+    "type": "dict",
+    "options": {"url": {}, "token": {"no_log": False}, "ca_file": {"type": "path"}, "service": {}},
+}
+
 NAMES: dict[str, Any] = {"type": "list", "elements": "str"}

@@ -22,6 +22,9 @@ options:
   also:
     description: The name of a second result, of a task on the host itself, whose findings add to the picture.
     type: str
+  metrics:
+    description: The name of a result of M(gpuops.bringup.gpu_metrics_info). An error on the host's node fails the host.
+    type: str
   replaces_exporter:
     description: The task was to bring the operator's exporter up. If it failed, say how to get a removed one back.
     type: bool

@@ -65,6 +65,7 @@ class LocalAction(ActionBase):
             (arguments, "bundle"),
             (arguments.get("proxy"), "ca_file"),
             (arguments.get("rancher"), "ca_file"),
+            (arguments.get("prometheus"), "ca_file"),
             (arguments.get("mirror"), "package_files"),
         ):
             if isinstance(holder, dict) and key in holder:

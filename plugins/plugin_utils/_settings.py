@@ -9,7 +9,8 @@ from typing import Any, Callable, Collection, Iterator
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..module_utils._findings import WARNING, Finding
-from ..module_utils._options import MIRROR, PROXY, RANCHER
+from ..module_utils._metrics import settings as prometheus
+from ..module_utils._options import MIRROR, PROMETHEUS, PROXY, RANCHER
 from ..module_utils._values.files import documents
 
 _ROLES = Path(__file__).parents[2] / "roles"
@@ -24,7 +25,7 @@ _ELSEWHERE = (
     "gpu_diagnose_bundle",
     "gpu_diagnose_save",
 )
-_KEYS = {"proxy": PROXY, "mirror": MIRROR, "rancher": RANCHER}
+_KEYS = {"proxy": PROXY, "mirror": MIRROR, "rancher": RANCHER, "prometheus": PROMETHEUS}
 
 
 def check(names: Collection[str], value_of: Callable[[str], Any]) -> Iterator[Finding]:
@@ -72,5 +73,7 @@ def _problems(name: str, spec: dict[str, Any], value: Any) -> Iterator[str]:
         yield f"must be {kind}" + (f", with the keys {', '.join(keys)}" if keys else "")
     elif keys and set(checked.validated_parameters["value"] or ()) - set(keys):
         yield f"can have only the keys {', '.join(keys)}"
+    elif name.endswith("prometheus"):
+        yield from prometheus.problems(checked.validated_parameters["value"] or {})
     elif name.endswith("timeout") and (checked.validated_parameters["value"] or 0) < 1:
         yield "must be 1 or more seconds"

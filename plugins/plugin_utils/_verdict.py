@@ -8,7 +8,7 @@ from typing import Any, Mapping
 from ..module_utils._findings import ERROR, WARNING, Finding, unreachable
 
 _PROVED = ("passed", "busy")
-_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced", "example", "started", "stages")
+_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced", "metrics", "example", "started", "stages")
 
 
 def host_result(host: str, before: Mapping[str, Any], outcome: Mapping[str, Any], *, own: bool) -> dict[str, Any]:
@@ -43,6 +43,23 @@ def host_result(host: str, before: Mapping[str, Any], outcome: Mapping[str, Any]
         "node": node,
         **{key: value for key, value in figures.items() if value is not None},
         "findings": findings,
+    }
+
+
+def with_metrics(result: Mapping[str, Any], outcome: Mapping[str, Any]) -> dict[str, Any]:
+    """Add what gpu_metrics_info found. If the check itself broke down, that is no fault of a node."""
+    node = result["node"]
+    found = [
+        {**finding, "severity": WARNING} if finding["severity"] == ERROR and not finding["node"] else finding
+        for finding in host_result(node, {}, outcome, own=False)["findings"]
+    ]
+    failures = [finding for finding in found if finding["severity"] == ERROR]
+    rest = [finding for finding in found if finding not in (*failures, *result["findings"])]
+    return {
+        **result,
+        "metrics": next((row["status"] for row in outcome.get("nodes", ()) if row["name"] == node), "unknown"),
+        "status": "failed" if failures else result["status"],
+        "findings": [*failures, *result["findings"], *rest],
     }
 
 

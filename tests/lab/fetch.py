@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .paths import CACHE, DEBIAN, KUBERNETES, WRAPPERS
+from .paths import CACHE, DEBIAN, KUBERNETES, PROMETHEUS, WRAPPERS
 
 CONDA = {
     KUBERNETES: [
@@ -33,6 +33,7 @@ def fetch():
     for prefix, specs in CONDA.items():
         _once(prefix, specs, _conda)
     _once(DEBIAN, PACKAGES, _debian)
+    _once(PROMETHEUS, ["prometheus"], _debian)
     _wrappers()
 
 
@@ -87,7 +88,8 @@ def _debian(root, packages):
             subprocess.run(["tar", "-x", "--keep-directory-symlink", "-C", root], input=files, check=True)
     for wanted in (*root.glob("usr/lib/systemd/system/*.wants"), *root.glob("usr/lib/systemd/*-generators")):
         shutil.rmtree(wanted)
-    subprocess.run(["chroot", root, "python3", "-m", "compileall", "-qq", "/usr/lib"], check=False)
+    if "python3" in packages:
+        subprocess.run(["chroot", root, "python3", "-m", "compileall", "-qq", "/usr/lib"], check=False)
 
 
 def _wrappers():

@@ -8,6 +8,7 @@ PROJECT = SOURCE.parents[1]
 CACHE = Path(os.environ.get("GPUOPS_CACHE", PROJECT / ".cache")).resolve()
 DEBIAN = CACHE / "debian"
 KUBERNETES = CACHE / "kubernetes"
+PROMETHEUS = CACHE / "prometheus"
 WRAPPERS = CACHE / "bin"
 
 # On a tmpfs that exists only inside the sandbox.

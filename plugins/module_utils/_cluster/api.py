@@ -123,6 +123,11 @@ class Api:
         path = f"{PODS.path(namespace_of(pod), name_of(pod))}/log?{options}"
         return str(self._send("GET", path, retries=_FIRST_CONTACT, seconds=10).data.decode(errors="replace"))
 
+    def proxied(self, path: str, seconds: float) -> Obj:
+        """JSON from a pod or a Service. It is asked once, since a 503 here is not the API server's own."""
+        answer: Obj = json.loads(self._send("GET", path, retries=False, seconds=seconds).data)
+        return answer
+
     def _resources(self, api_version: str) -> Sequence[Obj]:
         found: Sequence[Obj] = self._call("GET", Resource("", api_version, "").path()).get("resources") or ()
         return found

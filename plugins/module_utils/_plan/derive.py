@@ -10,15 +10,19 @@ from .._cluster.objects import Obj, is_ready
 from .._diagnosis.snapshot import is_nfd
 from .._host.kubelet import CONTAINERD
 from .._host.platforms import STANDARD
+from .._metrics.monitor import Monitors, values_for
 from .._release.site import Site
 from .._values.tree import Values, env_list, get, merge, nest
 from .machine import Machine
 
+MONITOR = "dcgmExporter.serviceMonitor"
 OPERAND_TOLERATIONS = "daemonsets.tolerations"
 NFD_TOLERATIONS = "node-feature-discovery.worker.tolerations"
 
 
-def derive(machines: Sequence[Machine], site: Site, defaults: Values, user: Values) -> Values:
+def derive(
+    machines: Sequence[Machine], site: Site, defaults: Values, user: Values, monitors: Monitors | None = None
+) -> Values:
     """Where one value follows from another, the user's setting of that other one counts."""
     toolkit = not all(machine.has_driver and machine.has_toolkit and machine.can_be_configured for machine in machines)
     from_operator = get(user, "toolkit.enabled", toolkit)
@@ -33,6 +37,8 @@ def derive(machines: Sequence[Machine], site: Site, defaults: Values, user: Valu
     settings = Counter(tuple(_toolkit_env(machine).items()) for machine in machines).most_common(1)[0][0]
     if from_operator and settings:
         flat["toolkit.env"] = env_list(dict(settings))
+    if monitors and get(user, "dcgmExporter.enabled", True) and get(user, f"{MONITOR}.enabled", True):
+        flat[MONITOR] = values_for(monitors, site.namespace)
     paths = [OPERAND_TOLERATIONS, NFD_TOLERATIONS]
     if not _has_room(site, get(defaults, "operator.tolerations", [])):
         paths += [

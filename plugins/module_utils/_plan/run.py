@@ -13,6 +13,7 @@ from .._entry import Call
 from .._findings import Finding, errors, result, unreachable
 from .._host.kubelet import DOCKER
 from .._host.model import OPERATOR
+from .._metrics.observe import monitors
 from .._redact import redact
 from .._release import change as changes
 from .._release import guards, holds
@@ -55,7 +56,9 @@ def run(call: Call) -> dict[str, Any]:
                 helm,
                 site,
                 request,
-                lambda chart: changes.known_to(chart, derive(sound, site, chart.defaults, request.settings.values)),
+                lambda chart: changes.known_to(
+                    chart, derive(sound, site, chart.defaults, request.settings.values, monitors(api))
+                ),
             )
             findings += guards.check(api, helm, site, request, change, scope)
         if not any(finding.code in _UNUSABLE for finding in errors(findings)):

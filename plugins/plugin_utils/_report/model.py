@@ -13,7 +13,7 @@ Report = Dict[str, Any]
 FORMAT = 1
 STAGES = ("preflight", "runtime", "conflicts", "operator", "verify")
 STATUSES = ("failed", "unknown", "busy", "passed")
-_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced")
+_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced", "metrics")
 
 
 def build(results: Mapping[str, Mapping[str, Any] | None], active: Collection[str]) -> Report:

@@ -5,5 +5,8 @@ gpu_verify_cluster_host: "{{ gpu_cluster_host | default('localhost') }}"
 gpu_verify_mirror: "{{ gpu_mirror | default({}) }}"
 gpu_verify_image: ""
 gpu_verify_image_pull_secrets: []
+gpu_verify_metrics: true
+gpu_verify_metrics_timeout: 240
+gpu_verify_prometheus: {}
 gpu_verify_namespace: ""
 gpu_verify_timeout: 300

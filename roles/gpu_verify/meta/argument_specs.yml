@@ -20,6 +20,17 @@ argument_specs:
         description: Names of pull secrets for that image.
         type: list
         elements: str
+      gpu_verify_metrics:
+        description: Also prove that each GPU's series reach Prometheus, if the cluster has one.
+        type: bool
+        default: true
+      gpu_verify_metrics_timeout:
+        description: Seconds to wait for the first scrape at most.
+        type: int
+        default: 240
+      gpu_verify_prometheus:
+        description: Which Prometheus to ask, with the keys C(url), C(token) and C(ca_file), or C(service). Empty for the Prometheus operator's.
+        type: dict
       gpu_verify_namespace:
         description: Where the pods run. Empty for the operator's namespace, or V(default) if there is no operator.
         type: str

@@ -35,8 +35,26 @@
   failed_when: false
   ignore_unreachable: true
 
+- name: Look for the series of the nodes that passed in Prometheus
+  gpuops.bringup.gpu_metrics_info:
+    nodes: "{{ __gpu_verify_proof.nodes | default([]) | selectattr('status', 'in', ['passed', 'busy']) | map(attribute='name') }}"
+    prometheus: "{{ gpu_verify_prometheus }}"
+    timeout: "{{ gpu_verify_metrics_timeout }}"
+    api_was_up: true
+    kubeconfig: "{{ gpu_verify_kubeconfig }}"
+    context: "{{ gpu_verify_context }}"
+  delegate_to: "{{ gpu_verify_cluster_host }}"
+  run_once: true
+  when: gpu_verify_metrics | bool
+  register: __gpu_verify_metrics
+  failed_when: false
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_verify_cluster_host) }}"
+
 - name: Fail the hosts that did not pass
   gpuops.bringup.gpu_verdict:
     of: __gpu_verify_proof
     also: __gpu_verify_self_test
+    metrics: __gpu_verify_metrics
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -35,7 +35,7 @@ dcgmExporter:
   version: lab
   imagePullSecrets: []
   hostNetwork: false
-  serviceMonitor: {enabled: true, additionalLabels: {}}
+  serviceMonitor: {enabled: true, additionalLabels: {}, relabelings: []}
 gfd: {enabled: true, repository: nvcr.io/nvidia, image: k8s-device-plugin, version: lab, imagePullSecrets: [], env: []}
 node-feature-discovery:
   worker:

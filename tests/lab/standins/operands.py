@@ -51,8 +51,9 @@ def daemonsets(spec, os_tag, plugin_config):
         main = _container("nvidia-device-plugin", spec["devicePlugin"], script, env)
         yield _daemonset(spec, "nvidia-device-plugin-daemonset", "device-plugin", wait, main, **runtime_class)
     if spec["dcgmExporter"]["enabled"]:
-        script = "httpd -p 9400 -h /probes && exec idle"
+        script = "serve-metrics && exec idle"
         main = _container("nvidia-dcgm-exporter", spec["dcgmExporter"], script, INJECTED)
+        main["env"].append({"name": "NODE_NAME", "valueFrom": {"fieldRef": {"fieldPath": "spec.nodeName"}}})
         network = {"hostNetwork": spec["dcgmExporter"].get("hostNetwork", False)}
         yield _daemonset(spec, "nvidia-dcgm-exporter", "dcgm-exporter", wait, main, **runtime_class, **network)
     if spec["gfd"]["enabled"]:

@@ -5,6 +5,7 @@ import traceback
 
 from ..kube import Kube
 from ..node import Node
+from .exporter_monitor import ExporterMonitor
 from .operands import daemonsets
 
 NFD = "feature.node.kubernetes.io/"
@@ -20,6 +21,7 @@ class Operator:
     def __init__(self):
         self.kube = Kube()
         self.applied = {}
+        self.monitor = ExporterMonitor(self.kube)
 
     def reconcile(self):
         pods = self.kube.items("/api/v1/pods")
@@ -61,6 +63,7 @@ class Operator:
             wanted = list(daemonsets(spec, os_tag, self._plugin_config(spec, namespace)))
         for daemonset in wanted:
             self._apply(collection, daemonset, policy)
+        self.monitor.reconcile(policy, namespace)
         live = [item for item in self.kube.items(collection) if item["metadata"].get("ownerReferences")]
         for daemonset in live:
             name = daemonset["metadata"]["name"]
