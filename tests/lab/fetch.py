@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .paths import BROWSER, CACHE, DEBIAN, KUBERNETES, WRAPPERS
+from .paths import BROWSER, CACHE, DEBIAN, KUBERNETES, PROMETHEUS, WRAPPERS
 
 CONDA = {
     KUBERNETES: [
@@ -33,6 +33,7 @@ def fetch():
     for prefix, specs in CONDA.items():
         _once(prefix, specs, _conda)
     _once(DEBIAN, PACKAGES, _debian)
+    _once(PROMETHEUS, ["prometheus"], _debian)
     _wrappers()
 
 

@@ -9,6 +9,7 @@ CACHE = Path(os.environ.get("GPUOPS_CACHE", PROJECT / ".cache")).resolve()
 DEBIAN = CACHE / "debian"
 KUBERNETES = CACHE / "kubernetes"
 BROWSER = CACHE / "browser"
+PROMETHEUS = CACHE / "prometheus"
 WRAPPERS = CACHE / "bin"
 
 # On a tmpfs that exists only inside the sandbox.

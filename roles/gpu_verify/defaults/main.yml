@@ -8,5 +8,8 @@ gpu_verify_command: []
 gpu_verify_test: {}
 gpu_verify_uncordon: false
 gpu_verify_image_pull_secrets: []
+gpu_verify_metrics: true
+gpu_verify_metrics_timeout: 240
+gpu_verify_prometheus: {}
 gpu_verify_namespace: ""
 gpu_verify_timeout: 300

@@ -6,6 +6,7 @@ import traceback
 from ..kube import Kube
 from ..node import Node
 from . import v1_8
+from .exporter_monitor import ExporterMonitor
 from .operands import daemonsets
 
 NFD = "feature.node.kubernetes.io/"
@@ -21,6 +22,7 @@ class Operator:
     def __init__(self):
         self.kube = Kube()
         self.applied = {}
+        self.monitor = ExporterMonitor(self.kube)
 
     def reconcile(self):
         pods = self.kube.items("/api/v1/pods")
@@ -65,6 +67,7 @@ class Operator:
             wanted = list(v1_8.operands(spec, os_tag) if old else daemonsets(spec, os_tag, config))
         for daemonset in wanted:
             self._apply(collection, daemonset, policy)
+        self.monitor.reconcile(policy, namespace)
         live = [item for item in self.kube.items(collection) if item["metadata"].get("ownerReferences")]
         for daemonset in live:
             name = daemonset["metadata"]["name"]
