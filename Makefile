@@ -5,17 +5,17 @@ VENV := $(GPUOPS_CACHE)/venv
 LAB := $(VENV)/bin/python -m tests.lab run
 FILES := $(wildcard tests/integration/test_*.py)
 
-.PHONY: $(FILES) demo test lint unit integration molecule bench lab root
+.PHONY: $(FILES) demo test lint unit integration molecule faults bench lab
 
-demo: root $(VENV)/.complete
+demo: $(VENV)/.complete
 	@$(LAB) python -m tests.lab.demo
 
 # The tests mostly wait for pods, so two labs run side by side.
-test: root lint
+test: lint
 	$(LAB) true
 	$(MAKE) --jobs=2 --keep-going --output-sync molecule $(FILES) unit
 
-$(FILES): root
+$(FILES):
 	$(LAB) pytest $@ -p no:cacheprovider
 
 lint: $(VENV)/.complete
@@ -24,20 +24,25 @@ lint: $(VENV)/.complete
 	$(VENV)/bin/mypy
 	PATH="$(VENV)/bin:$$PATH" PYTHONWARNINGS="ignore:DSA is deprecated" ANSIBLE_HOME="$(GPUOPS_CACHE)/ansible" ANSIBLE_COLLECTIONS_PATH=collections ansible-lint --offline </dev/null
 
-unit integration: root $(VENV)/.complete
+unit integration: $(VENV)/.complete
 	$(LAB) pytest tests/$@ $(ARGS)
 
-molecule: root $(VENV)/.complete
+molecule: $(VENV)/.complete
+ifeq ($(shell id -u)$(LAB_NODES),0)
 	$(LAB) molecule test $(if $(SCENARIO),--scenario-name $(SCENARIO),--all)
+else
+	@echo "Molecule is skipped: its scenarios need real nodes, and those need root."
+endif
 
-bench: root $(VENV)/.complete
-	@$(LAB) python -m benchmarks.site
+faults: $(VENV)/.complete
+	LAB_FAULTS=all $(LAB) pytest $(wildcard tests/integration/test_faults_*.py) $(ARGS)
 
-lab: root $(VENV)/.complete
+bench: $(VENV)/.complete
+	@$(VENV)/bin/python -m benchmarks.fetch
+	@$(LAB) python -m benchmarks $(ARGS)
+
+lab: $(VENV)/.complete
 	@$(LAB) bash --norc
-
-root:
-	@test "$$(id -u)" = 0 || { echo "The lab needs root, for its namespaces and cgroups. Run: sudo make $(MAKECMDGOALS)"; exit 1; }
 
 $(VENV)/.complete: requirements.txt tests/requirements.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.12 ...")'

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+from tests.lab import fleet
 from tests.lab.images import PAUSE
 from tests.lab.kube import Kube
 from tests.lab.paths import PROXY
@@ -41,7 +42,7 @@ def containers(*nodes):
 def host_state(node):
     """containerd's process, and everything under /etc."""
     files = {str(path): path.read_bytes() for path in Path(node.path("etc")).rglob("*") if path.is_file()}
-    return node.sh("systemctl show --property=MainPID containerd"), files
+    return None if fleet.is_up() else node.sh("systemctl show --property=MainPID containerd"), files
 
 
 def cluster_state():

@@ -16,6 +16,7 @@ from tests.lab.outside import VERSION
 from tests.lab.paths import CHART, CONTROL_PLANE, PROXY
 from tests.lab.processes import run
 
+pytestmark = pytest.mark.simulated
 NODES = [Node(name, driver=True, toolkit=True, exporter=True) for name in ("gpu-1", "gpu-2")]
 
 

@@ -1,11 +1,12 @@
 """Start, grow and stop the lab's cluster. All state is on disk, so any process in the sandbox can."""
 
 import json
+import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from . import bumping_proxy, cgroups, control_plane, images, network, outside, processes, registries
+from . import bumping_proxy, cgroups, control_plane, fleet, images, network, outside, processes, registries, sandbox
 from .kube import Kube
 from .node import SSH_KEY
 from .paths import INVENTORY, STATE
@@ -13,8 +14,11 @@ from .processes import run, start, until
 
 
 def up(*nodes):
-    """Replace whatever runs with a new cluster of these nodes."""
+    """Replace whatever runs with a new cluster of these nodes. Without root, they are simulated."""
     down()
+    if sandbox.simulated():
+        fleet.launch(nodes)
+        return
     STATE.mkdir()
     control_plane.launch()
     run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", SSH_KEY)
@@ -31,7 +35,16 @@ def up(*nodes):
     _admit(nodes)
 
 
+def up_simulated(*nodes, advertised=False):
+    """If `advertised`, their GPUs work and are allocatable with no operator."""
+    down()
+    fleet.launch(nodes, advertised=advertised)
+
+
 def join(node):
+    if fleet.is_up():
+        fleet.join(node)
+        return
     node.boot()
     _admit([node])
 
@@ -41,7 +54,7 @@ def down():
         return
     processes.stop_all()
     network.detach_all()
-    for root in STATE.glob("nodes/*/root"):
+    for root in filter(os.path.ismount, STATE.glob("nodes/*/root")):
         cgroups.remove([folder / root.parent.name for folder in cgroups.of_this_lab()])
         run("umount", "--lazy", root)
     shutil.rmtree(STATE)

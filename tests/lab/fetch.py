@@ -1,6 +1,7 @@
 """Download the lab's programs from conda-forge and Debian into the cache. Installs nothing."""
 
 import asyncio
+import os
 import shutil
 import subprocess
 import tempfile
@@ -87,7 +88,10 @@ def _debian(root, packages):
             subprocess.run(["tar", "-x", "--keep-directory-symlink", "-C", root], input=files, check=True)
     for wanted in (*root.glob("usr/lib/systemd/system/*.wants"), *root.glob("usr/lib/systemd/*-generators")):
         shutil.rmtree(wanted)
-    subprocess.run(["chroot", root, "python3", "-m", "compileall", "-qq", "/usr/lib"], check=False)
+    as_root = ["--map-root-user"] if os.geteuid() else []
+    subprocess.run(
+        ["unshare", *as_root, f"--root={root}", "python3", "-m", "compileall", "-qq", "/usr/lib"], check=False
+    )
 
 
 def _wrappers():

@@ -32,7 +32,11 @@ def pid_of(name):
 
 
 def stop_all():
-    pids = [pid_of(file.stem) for file in STATE.glob("*.pid")]
+    stop(*(file.stem for file in STATE.glob("*.pid")))
+
+
+def stop(*names):
+    pids = list(map(pid_of, names))
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)

@@ -20,12 +20,21 @@ INHERITED = ("TERM", "CI", "NO_COLOR", "GPUOPS_", "GPU_OPERATOR_", "LAB_", "PYTE
 
 
 def inside():
-    return "LAB_CGROUPS" in os.environ
+    return "LAB_SANDBOX" in os.environ
+
+
+def simulated():
+    """Real nodes need root. Without it, the sandbox is in a user namespace and every node is simulated."""
+    return os.environ.get("LAB_NODES") == "simulated" or os.geteuid() != 0
+
+
+def title():
+    return "simulated nodes, no root needed" if simulated() else "real nodes, and simulated ones for fleets"
 
 
 def enter(command):
     """Outside: start the sandbox, wait for it, and remove its cgroups."""
-    folders = cgroups.create()
+    folders = [] if simulated() else cgroups.create()
     environment = {name: value for name, value in os.environ.items() if name.startswith(INHERITED)}
     programs = [Path(sys.executable).parent, helm_folder(os.environ.get("LAB_HELM", "4")), WRAPPERS]
     environment.update(
@@ -38,10 +47,15 @@ def enter(command):
         PYTHONPATH=str(PROJECT),
         KUBECONFIG=str(KUBECONFIG),
         SSL_CERT_FILE=str(CA),
+        LAB_SANDBOX="1",
+        LAB_NODES="simulated" if simulated() else "real",
         LAB_CGROUPS=":".join(map(str, folders)),
     )
+    user = ["--user", "--map-root-user"] if os.geteuid() else []
+    if user and subprocess.run(["unshare", *user, "--net", "--mount", "true"], check=False).returncode:
+        sys.exit("This machine does not allow user namespaces, which the lab needs without root. Run it with sudo.")
     # setpriv: even `kill -9` of this process takes the sandbox with it.
-    unshare = ["setpriv", "--pdeathsig=KILL", "unshare", "--net", "--mount", "--uts", "--ipc", "--pid"]
+    unshare = ["setpriv", "--pdeathsig=KILL", "unshare", *user, "--net", "--mount", "--uts", "--ipc", "--pid"]
     sandbox = subprocess.Popen(
         [*unshare, "--mount-proc", "--kill-child", sys.executable, "-m", "tests.lab.sandbox", *command],
         env=environment,
