@@ -1,6 +1,7 @@
 """Download the lab's programs from conda-forge and Debian into the cache. Installs nothing."""
 
 import asyncio
+import os
 import shutil
 import subprocess
 import tempfile
@@ -93,7 +94,8 @@ def _debian(root, packages):
     for wanted in (*root.glob("usr/lib/systemd/system/*.wants"), *root.glob("usr/lib/systemd/*-generators")):
         shutil.rmtree(wanted)
     if "python3" in packages:
-        subprocess.run(["chroot", root, "python3", "-m", "compileall", "-qq", "/usr/lib"], check=False)
+        inside = ["unshare", *(["--map-root-user"] if os.geteuid() else []), f"--root={root}"]
+        subprocess.run([*inside, "python3", "-m", "compileall", "-qq", "/usr/lib"], check=False)
 
 
 def _wrappers():
