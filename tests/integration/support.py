@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from pathlib import Path
 
 from tests.lab import fleet
@@ -82,14 +83,14 @@ def apply(*items):
     run("kubectl", "apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
 
 
-def define(api_version, *kinds):
+def define(api_version, *kinds, scope="Namespaced"):
     """Kinds of another project, with any fields."""
     group, version = api_version.split("/")
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     for kind in kinds:
-        plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+        plural = re.sub("(?<=s)$", "e", re.sub("y$", "ie", kind.lower())) + "s"
         versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
-        spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": versions}
+        spec = {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": versions}
         apply(
             {
                 "apiVersion": "apiextensions.k8s.io/v1",

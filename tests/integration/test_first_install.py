@@ -55,7 +55,7 @@ def test_first_install_proves_every_gpu_and_leaves_other_nodes_alone(kube):
     done = playbook("site.yml", *PLAY, **BEHIND_PROXY)
     assert done.code == 0, done
     driver = policy()["driver"]["version"]
-    rows = [line.split() for line in done.stdout.splitlines() if " passed " in line]
+    rows = [line.split() for line in done.stdout.splitlines() if " passed " in line and line.startswith("gpu-")]
     assert rows == [
         ["gpu-1", "passed", "4", driver, "4", "4", "of", "4"],
         ["gpu-2", "passed", "2", driver, "2", "2", "of", "2"],

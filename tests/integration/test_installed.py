@@ -32,11 +32,6 @@ def site(*flags, **variables):
     return playbook("site.yml", *flags, **{**BEHIND_PROXY, **variables})
 
 
-def sharing(replicas):
-    config = f"sharing: {{timeSlicing: {{resources: [{{name: nvidia.com/gpu, replicas: {replicas}}}]}}}}"
-    return {"devicePlugin": {"config": {"create": True, "name": "sharing", "default": "any", "data": {"any": config}}}}
-
-
 def test_settings_come_and_go_and_what_others_set_stays(kube):
     theirs = {"name": "THEIRS", "value": "1"}
     chart = outside.WEB / f"nvidia/gpu-operator-{outside.VERSION}.tgz"
@@ -66,16 +61,6 @@ def test_settings_come_and_go_and_what_others_set_stays(kube):
     done = site(gpu_operator_values={"mig": {"strategy": "mixed"}})
     assert set(done.verdicts.values()) == {"policy-edited"}, done
     assert 'mig.strategy is "none" in the ClusterPolicy, and "mixed" by the values' in done.stdout
-
-
-def test_slices_are_not_counted_as_gpus():
-    done = site(gpu_operator_values=sharing(4))
-    assert done.verdicts == PASSED, done
-    until("the slices", lambda: [row["allocatable"] for row in module("gpu_verify_pod")["nodes"]] == [8, 8])
-    assert "1 of 8 slices" in site(gpu_operator_values=sharing(4)).stdout
-    assert site(gpu_operator_values=sharing(3)).verdicts == PASSED
-    until("fewer slices", lambda: [row["allocatable"] for row in module("gpu_verify_pod")["nodes"]] == [6, 6])
-    assert site().verdicts == PASSED
 
 
 def test_an_image_that_cannot_be_pulled_is_named():

@@ -16,6 +16,7 @@ from .processes import run
 ARCHIVE, PAUSE_ARCHIVE = STATE / "images.tar", STATE / "pause.tar"
 PAUSE = "registry.example.com/pause:3.10"
 VECTORADD = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"
+OWN_VECTORADD = "registry.example.com/vectoradd:1"
 SILENT = "registry.example.com/true:1"  # Ends well, and proves nothing.
 MANUAL_EXPORTER = "nvcr.io/nvidia/k8s/dcgm-exporter:3.3.5-3.4.0-ubuntu22.04"
 MANUAL_PLUGIN = "nvcr.io/nvidia/k8s-device-plugin:v0.11.0"
@@ -55,7 +56,7 @@ def configs():
         (nfd, {"User": "65534"}),
         ([SILENT], {"Entrypoint": ["true"]}),
         # NVIDIA's CUDA images set this variable too.
-        ([VECTORADD], {"Entrypoint": ["vectoradd"], "Env": [_PATH, "NVIDIA_VISIBLE_DEVICES=all"]}),
+        ([VECTORADD, OWN_VECTORADD], {"Entrypoint": ["vectoradd"], "Env": [_PATH, "NVIDIA_VISIBLE_DEVICES=all"]}),
     ]
     common = {
         "architecture": {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()],
@@ -93,7 +94,7 @@ def layer():
     links = {f"bin/{applet}": "busybox" for applet in run(busybox, "--list").split() if applet != "busybox"}
     links |= {f"bin/{name}": "healthy" for name in ("gpu-operator", "nfd-master", "nfd-worker", "nfd-gc")}
     links |= {f"usr/bin/{name}": "/bin/hook" for name in ("manage-crds", "cleanup-gpuclusters")}
-    links |= {"bin/kubectl": "hook"}
+    links |= {"bin/kubectl": "hook", "cuda-samples/sample": "/bin/vectoradd"}
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w") as tar:
         tar.add(SOURCE / "standins/image", ".", filter=_world_readable)

@@ -28,6 +28,7 @@ class Node:
     toolkit: bool = False
     exporter: bool = False
     wrong_gpu: int | None = None  # This GPU gets its sums wrong.
+    mig: tuple[int, ...] = ()  # How many MIG slices the first GPUs have.
     taint: str = ""
     model: str = "H100"
     docker: bool = False  # A Docker beside the kubelet's containerd.
@@ -139,6 +140,8 @@ class Node:
             for name, text in {"vendor": "0x10de", "device": device, "class": "0x030200"}.items():
                 self.write(f"{folder}/{name}", f"{text}\n")
             card = f"UUID=GPU-{uuid.uuid4()}\nINDEX={index}\nBUS=0000{Path(folder).name.upper()}\n"
+            slices = (f"MIG-{uuid.uuid4()}" for _ in range(sum(self.mig[index : index + 1])))
+            card += f"SLICES='{' '.join(slices)}'\n"
             self.write(
                 f"{folder}/card", f"{card}NAME='{model}'\nMEMORY='{memory}'\nERROR={int(index == self.wrong_gpu)}\n"
             )

@@ -15,7 +15,7 @@ from .judge import BUSY, FIND_THE_GPU, PASSED, Verdict
 def next_record(old: Proof | None, verdict: Verdict, hardware: Hardware, *, in_use: bool) -> Proof:
     now = _now(hardware)
     if verdict.faulty:
-        return Proof()
+        return replace(old or Proof(), state=proof.UNPROVED)
     if verdict.status != PASSED:
         return old or (replace(now, state=proof.SERVED) if in_use else Proof())
     if old and old.is_about(now):

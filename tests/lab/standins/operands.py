@@ -47,6 +47,7 @@ def daemonsets(spec, os_tag, plugin_config):
     if spec["devicePlugin"]["enabled"]:
         strategy = "cdi-annotations,cdi-cri" if cdi else "envvar"
         env = {**INJECTED, "DEVICE_LIST_STRATEGY": strategy, "CONFIG": plugin_config}
+        env["MIG_STRATEGY"] = spec.get("mig", {}).get("strategy", "none")
         script = f"GPUS=$(nvidia-smi -L) && export GPUS && {ON_HOST}/device_plugin.py"
         main = _container("nvidia-device-plugin", spec["devicePlugin"], script, env)
         yield _daemonset(spec, "nvidia-device-plugin-daemonset", "device-plugin", wait, main, **runtime_class)

@@ -5,7 +5,7 @@ import traceback
 
 from ..kube import Kube
 from ..node import Node
-from . import v1_8
+from . import discovery, v1_8
 from .exporter_monitor import ExporterMonitor
 from .operands import daemonsets
 
@@ -21,7 +21,7 @@ POLICIES = "/apis/nvidia.com/v1/clusterpolicies"
 class Operator:
     def __init__(self):
         self.kube = Kube()
-        self.applied = {}
+        self.applied, self.plugin_config = {}, ""
         self.monitor = ExporterMonitor(self.kube)
 
     def reconcile(self):
@@ -30,13 +30,17 @@ class Operator:
         workers = {pod["spec"]["nodeName"] for pod in running if _command(pod) == "nfd-worker"}
         namespace = next((pod["metadata"]["namespace"] for pod in running if _command(pod) == "gpu-operator"), None)
         policy = next(iter(self.kube.items(POLICIES)), None) if namespace else None
-        labels = [self._label(node, workers, policy) for node in self.kube.items("/api/v1/nodes")]
+        told = {
+            name: discovery.labels(name, self.plugin_config, policy["spec"].get("mig", {}).get("strategy"))
+            for name in (pod["spec"]["nodeName"] for pod in running if policy and _is_discovery(pod))
+        }
+        labels = [self._label(node, workers, policy, told) for node in self.kube.items("/api/v1/nodes")]
         if policy:
             self._deploy(policy, namespace, [item for item in labels if item.get("nvidia.com/gpu.present")], pods)
 
-    def _label(self, node, workers, policy):
+    def _label(self, node, workers, policy, told):
         name, old = node["metadata"]["name"], node["metadata"]["labels"]
-        new = dict(old)
+        new = old | told.get(name, {})
         if name in workers:
             new |= {f"{NFD}system-os_release.ID": "ubuntu", f"{NFD}system-os_release.VERSION_ID": "24.04"}
             if any(Node(name).path("var/lib/lab/pci").iterdir()):
@@ -63,7 +67,7 @@ class Operator:
         wanted = []
         if gpu_nodes:  # As in the real operator, the first GPU node alone decides the driver's OS.
             os_tag = "".join(gpu_nodes[0][f"{NFD}system-os_release.{key}"] for key in ("ID", "VERSION_ID"))
-            config = self._plugin_config(spec, namespace)
+            config = self.plugin_config = self._plugin_config(spec, namespace)
             wanted = list(v1_8.operands(spec, os_tag) if old else daemonsets(spec, os_tag, config))
         for daemonset in wanted:
             self._apply(collection, daemonset, policy)
@@ -102,6 +106,10 @@ class Operator:
             labels = metadata.get("labels", {})
             if labels.get("app") == daemonset["metadata"]["name"] and labels["pod-template-generation"] != generation:
                 self.kube.call("DELETE", f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}")
+
+
+def _is_discovery(pod):
+    return pod["metadata"].get("labels", {}).get("app") == "gpu-feature-discovery"
 
 
 def _command(pod):

@@ -13,8 +13,12 @@ if wanted != "void":
         sys.exit("nvidia-container-cli: initialization error: nvml error: driver not loaded")
     mounts = {name: root + name for name in ("/usr/bin/nvidia-smi", "/usr/lib/libcuda.so.1")}
     for device in Path("/dev").glob("nvidia[0-9]*"):
-        if wanted == "all" or any(f"UUID={uuid}\n" in device.read_text() for uuid in wanted.split(",")):
+        given = [uuid for uuid in wanted.split(",") if uuid in device.read_text()]
+        if wanted == "all" or given:
             mounts[str(device)] = str(device)
+        if wanted != "all" and given and given[0].startswith("MIG-"):  # It sees only its own slices.
+            mounts[str(device)] = str(file.with_name(device.name))
+            file.with_name(device.name).write_text(f"{device.read_text()}SLICES='{' '.join(given)}'\n")
     spec["mounts"] += [
         {"destination": inside, "source": outside, "type": "bind", "options": ["bind", "ro"]}
         for inside, outside in mounts.items()

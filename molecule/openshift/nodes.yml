@@ -1,0 +1,3 @@
+---
+plugin: gpuops.bringup.nodes
+selector: pool=gpu
