@@ -118,9 +118,9 @@ class Api:
     def delete(self, resource: Resource, target: Obj, **options: Any) -> None:
         self._call("DELETE", resource.path(namespace_of(target), name_of(target)), options)
 
-    def log(self, pod: Obj, container: str) -> str:
+    def log(self, pod: Obj, container: str, *, previous: bool = False) -> str:
         options = urlencode({"container": container, "tailLines": _LOG_LINES, "limitBytes": _LOG_BYTES})
-        path = f"{PODS.path(namespace_of(pod), name_of(pod))}/log?{options}"
+        path = f"{PODS.path(namespace_of(pod), name_of(pod))}/log?{options}{'&previous=true' * previous}"
         return str(self._send("GET", path, retries=_FIRST_CONTACT, seconds=10).data.decode(errors="replace"))
 
     def proxied(self, path: str, seconds: float) -> Obj:

@@ -18,7 +18,7 @@ from .._cluster.objects import (
     search,
 )
 from .._findings import Finding
-from .._release.operands import CHAIN, DRIVER, PLUGIN, TOOLKIT, VALIDATOR, Operand
+from .._release.operands import CHAIN, DRIVER, EXPORTER, PLUGIN, TOOLKIT, VALIDATOR, Operand
 from . import pods
 from .layers import driver
 from .snapshot import ONE_SHOT_VALIDATORS, Snapshot, Standing, seconds_of
@@ -32,6 +32,7 @@ NO_GPU_NODES = Finding(
 _PATIENCE = 120
 _REFUSED_SECONDS = 8
 _TOOLKIT_SECONDS = 30
+_HOST_ENGINE = f"{nodes.DEPLOY}dcgm"
 
 
 def candidates(snapshot: Snapshot) -> list[str]:
@@ -46,8 +47,7 @@ def candidates(snapshot: Snapshot) -> list[str]:
 
 
 def nfd_at_work(snapshot: Snapshot, name: str) -> bool:
-    workers = [_pod_of(snapshot, item, name) for item in snapshot.nfd_workers]
-    return is_ready(snapshot.nodes[name]) and any(pod and not pods.trouble(snapshot, pod) for pod in workers)
+    return is_ready(snapshot.nodes[name]) and any(not pods.trouble(snapshot, pod) for pod in nfd_pods(snapshot, name))
 
 
 def standing(snapshot: Snapshot, name: str) -> Standing:
@@ -66,11 +66,34 @@ def standing(snapshot: Snapshot, name: str) -> Standing:
 
 
 def lingering(snapshot: Snapshot, node: Obj) -> Standing | None:
-    """A container that runs and gets nowhere. A plugin counts as unwell while the node advertises nothing."""
+    """For a node that is not ready, a container that runs and gets nowhere. It may yet, so no wait ends early.
+
+    A plugin counts as unwell while the node advertises nothing, and NFD while the node has none of its labels.
+    """
     name = name_of(node)
     idle = [] if nodes.allocatable(node) else snapshot.plugins_on(name)
-    unwell = [pod for pod in snapshot.operands_on(name) if not is_ready(pod) and pod not in idle]
-    return next(filter(None, (pods.lingering(snapshot, pod) for pod in (*unwell, *idle))), None)
+    mute = nfd_pods(snapshot, name) if nodes.has_gpu(node) is None else []
+    for pod in snapshot.operands_on(name):
+        unwell = not is_ready(pod) or pod in idle or pod in mute
+        found = pods.looping(snapshot, pod) or (pods.lingering(snapshot, pod) if unwell else None)
+        if found:
+            return found
+    cause = driver.missing(snapshot, node) or next(filter(None, (_unregistered(snapshot, pod) for pod in idle)), None)
+    return Standing(cause.summary, cause.evidence, cause) if cause else None
+
+
+def nfd_pods(snapshot: Snapshot, name: str) -> list[Obj]:
+    return list(filter(None, (_pod_of(snapshot, item, name) for item in snapshot.nfd_workers)))
+
+
+def _unregistered(snapshot: Snapshot, pod: Obj) -> Finding | None:
+    if not is_ready(pod) or snapshot.age(pod) < pods.STALLED_SECONDS:
+        return None
+    summary, seen = "the device plugin runs, and the node advertises no GPU", pods.complaints(snapshot, pod)
+    if seen:
+        return Finding("unexplained-failure", summary, pods.UNKNOWN_FIX, seen)
+    fix = "delete its pod, so that it registers anew, as it must after a second plugin is removed"
+    return Finding("gpus-not-allocatable", summary, fix, [f"pod {name_of(pod)}"])
 
 
 def driver_version(snapshot: Snapshot, name: str) -> str | None:
@@ -103,7 +126,7 @@ def _links(snapshot: Snapshot, node: Obj) -> Iterator[Standing | None]:
 def _behind_the_validator(snapshot: Snapshot, node: Obj, found: Standing) -> Standing:
     """Its last steps only wait: for a pod that they start, and for the device plugin."""
     mine = snapshot.pods_on(name_of(node))
-    validators = [pod for pod in mine if VALIDATOR.label in (pod["spec"].get("nodeSelector") or ())]
+    validators = selected_by(snapshot, node, VALIDATOR.label)
     step = search("[0].status.initContainerStatuses[?!ready].name | [0]", validators)
     if step not in ("cuda-validation", "plugin-validation"):
         return found
@@ -191,7 +214,12 @@ def _daemonset(snapshot: Snapshot, node: Obj, daemonset: Obj, title: str, settin
     if is_ready(pod):
         return None
     toolkit_here = TOOLKIT.enabled(snapshot.policy.get("spec", {})) and labels_of(node).get(TOOLKIT.label) == "true"
-    found = pods.trouble(snapshot, pod, handler_on_its_way=toolkit_here)
+    toolkits = selected_by(snapshot, node, TOOLKIT.label)
+    refusal = pods.recent_event(snapshot, pod, "FailedCreatePodSandBox") or {}
+    overdue = _after_start_of(toolkits, [refusal.get("lastTimestamp")], _PATIENCE)
+    found = pods.trouble(snapshot, pod, handler_on_its_way=toolkit_here and not overdue)
+    if found and EXPORTER.runs(daemonset):
+        return _host_engine(snapshot, node, pod) or found
     if found and found.cause and found.cause.code.startswith("runtime-not-"):
         # The toolkit's pod counts as ready before it has finished, and all pods behind it share its fault.
         stopped = [
@@ -199,19 +227,36 @@ def _daemonset(snapshot: Snapshot, node: Obj, daemonset: Obj, title: str, settin
             for item in _current_pods(snapshot, name_of(node))
             if item["spec"].get("runtimeClassName") and not is_ready(item)
         ]
-        hope = toolkit_here and not _toolkit_is_done(snapshot, node, pod)
-        return replace(found, patience=max(found.patience, _PATIENCE if hope else 0), pods=stopped)
+        hope = toolkit_here and not overdue and not _after_start_of(toolkits, _tries(pod), _TOOLKIT_SECONDS)
+        return replace(found, patience=max(found.patience, _PATIENCE if hope else 0), pods=stopped or [pod])
     return found or Standing(f"{title} ({pods.stage(pod)})", [f"pod {name_of(pod)}"])
 
 
-def _toolkit_is_done(snapshot: Snapshot, node: Obj, pod: Obj) -> bool:
-    """Did this pod's last try begin long after the toolkit did?"""
-    toolkits = [
-        item for item in snapshot.pods_on(name_of(node)) if TOOLKIT.label in (item["spec"].get("nodeSelector") or ())
-    ]
-    began = search("[].status.containerStatuses[].state.running.startedAt", toolkits)
-    tried = search("status.initContainerStatuses[].[state, lastState][].terminated.startedAt", pod)
-    return bool(began and tried and max(map(seconds_of, tried)) - max(map(seconds_of, began)) > _TOOLKIT_SECONDS)
+def _host_engine(snapshot: Snapshot, node: Obj, exporter: Obj) -> Standing | None:
+    """With dcgm.enabled, the exporter crashes until that pod is up, and then sits out its back-off."""
+    for engine in selected_by(snapshot, node, _HOST_ENGINE):
+        if not is_ready(engine):
+            return pods.trouble(snapshot, engine) or Standing("DCGM's host engine", [f"pod {name_of(engine)}"])
+        if _tries(exporter) and not _after_start_of([engine], _tries(exporter), _TOOLKIT_SECONDS):
+            return Standing("the DCGM exporter's next try", [f"pod {name_of(exporter)}"])
+    return None
+
+
+def selected_by(snapshot: Snapshot, node: Obj, label: str) -> list[Obj]:
+    return [pod for pod in snapshot.pods_on(name_of(node)) if label in (pod["spec"].get("nodeSelector") or ())]
+
+
+def _tries(pod: Obj) -> list[str | None]:
+    """When each of its failed runs began."""
+    ends = search("[].[state, lastState][].terminated", pods.statuses(pod))
+    return [ended.get("startedAt") for ended in ends if ended.get("exitCode")]
+
+
+def _after_start_of(others: list[Obj], times: list[str | None], seconds: float) -> bool:
+    """Is the last of these times that long after the others began to run?"""
+    known = [seconds_of(time) for time in times if time]
+    began = search("[].status.containerStatuses[].state.running.startedAt", others) if known else ()
+    return bool(began) and max(known) - max(map(seconds_of, began)) > seconds
 
 
 def _rollout_blocker(snapshot: Snapshot, daemonset: Obj) -> Standing | None:
@@ -231,10 +276,11 @@ def _no_pod(snapshot: Snapshot, daemonset: Obj, title: str) -> Standing:
         cause = Finding(
             "pod-refused",
             f"the API server refuses the pods of {title}",
-            "allow privileged pods in the operator's namespace",
+            "clear the cause quoted; the operator's namespace must allow privileged pods",
             seen,
         )
-        return Standing(f"a pod of {title}", seen, cause, _REFUSED_SECONDS if "violates" in refusals[0] else _PATIENCE)
+        by_policy = "PodSecurity" in refusals[0] or "violates" in refusals[0]
+        return Standing(f"a pod of {title}", seen, cause, _REFUSED_SECONDS if by_policy else _PATIENCE)
     return Standing(f"a pod of {title}")
 
 

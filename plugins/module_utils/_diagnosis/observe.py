@@ -31,10 +31,12 @@ def log_reader(api: Api, unread: list[str] | None = None) -> LogReader:
     known: dict[tuple[str, str, int, bool], str] = {}
 
     def read(pod: Obj, status: Obj) -> str:
-        key = (pod["metadata"]["uid"], status["name"], status.get("restartCount", 0), "running" in status["state"])
+        previous = bool(status.get("previous"))
+        running = "running" in status["state"] and not previous
+        key = (pod["metadata"]["uid"], status["name"], status.get("restartCount", 0) - previous, running)
         if key not in known:
             try:
-                text = api.log(pod, status["name"])
+                text = api.log(pod, status["name"], previous=previous)
             except ApiError as error:
                 if unread is not None and error.status != HTTPStatus.BAD_REQUEST:
                     unread.append(f"the log of pod {full_name(pod)}")

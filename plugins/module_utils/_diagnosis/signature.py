@@ -6,11 +6,12 @@ import re
 from dataclasses import dataclass
 
 from .._findings import Finding
+from . import lines
 
 # Sources of lines, beside the names of containers.
 ANY, WORKLOAD, HELM = "(?!helm$).*", "workload", "helm"
 CUDA = rf"vectoradd-\d+|cuda-validation|plugin-validation|{WORKLOAD}"
-DRIVER = "nvidia-driver-ctr"
+DRIVER = "nvidia-driver-ctr|openshift-driver-toolkit-ctr"
 PLUGIN = "nvidia-device-plugin(-ctr)?|gpu-feature-discovery(-ctr)?"
 TOOLKIT = "nvidia-container-toolkit-ctr"
 
@@ -20,6 +21,7 @@ class Signature:
     """`example` is a line as people search for it. `failures` is how many ends of the container make it lasting.
 
     With `lingers`, the container goes on running and never gets anywhere.
+    A `pattern` bounds each of its repeats, since one line can be the whole of a large log.
     """
 
     code: str
@@ -33,7 +35,10 @@ class Signature:
 
     def line_in(self, source: str, text: str) -> str | None:
         found = re.fullmatch(self.source, source) and re.search(self.pattern, text)
-        return text[text.rfind("\n", 0, found.start()) + 1 :].partition("\n")[0].strip() if found else None
+        if not found:
+            return None
+        before = text[max(found.start() - lines.READ // 2, 0) : found.start()].rpartition("\n")[2]
+        return lines.shortened(before + text[found.start() :].partition("\n")[0], self.pattern)
 
     def finding(self, *evidence: str) -> Finding:
         return Finding(self.code, self.summary, self.fix, list(evidence))

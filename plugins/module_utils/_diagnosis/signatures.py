@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+from functools import lru_cache
+
 from .layers import driver, helm, host, monitoring, operator, plugin, runtime, workload
 from .signature import Signature
 
@@ -10,6 +13,8 @@ SIGNATURES = tuple(
 )
 
 
+@lru_cache(maxsize=1024)  # A wait asks again at every change in the cluster.
 def match(source: str, text: str, *, running: bool = False) -> tuple[Signature, str] | None:
+    text = re.sub(r"(?m)^\++ .*", "", text)  # A shell's trace shows what it looks for, too.
     lines = ((item, item.line_in(source, text)) for item in SIGNATURES if item.lingers or not running)
     return next(((item, line) for item, line in lines if line), None)

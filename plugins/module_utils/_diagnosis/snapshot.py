@@ -8,7 +8,19 @@ from datetime import datetime
 from functools import cached_property
 from typing import Callable, Collection, Mapping, Sequence
 
-from .._cluster.objects import Obj, is_ready, labels_of, name_of, namespace_of, owner_of, pod_spec, programs_of, search
+from .._cluster.nodes import has_gpu, os_tag
+from .._cluster.objects import (
+    Obj,
+    condition,
+    is_ready,
+    labels_of,
+    name_of,
+    namespace_of,
+    owner_of,
+    pod_spec,
+    programs_of,
+    search,
+)
 from .._findings import Finding
 from .._host.model import HostFacts
 from .._programs import OTHER, PLUGIN, of_pod
@@ -16,7 +28,7 @@ from .._release.operands import CHAIN
 
 ONE_SHOT_VALIDATORS = ("nvidia-cuda-validator", "nvidia-device-plugin-validator")
 LOG_BYTES = 512 * 1024
-LogReader = Callable[[Obj, Obj], str]  # From a pod and a container's status.
+LogReader = Callable[[Obj, Obj], str]  # From a pod and a container's status, which may ask for the `previous` run.
 
 
 @dataclass(frozen=True)
@@ -72,17 +84,30 @@ class Snapshot:
     @cached_property
     def now(self) -> float:
         """Without a time of its own, the last one that its objects tell of."""
-        objects = [item for kind in ("Node", "Pod", "Event") for item in self.objects.get(kind, ())]
-        times = (
-            search("[].[metadata.creationTimestamp, lastTimestamp, status.conditions[].lastHeartbeatTime][][]", objects)
-            if self._now is None
-            else ()
-        )
-        return self._now or max(map(seconds_of, filter(None, times)), default=0)
+        if self._now:
+            return self._now
+        times = [item.get("lastTimestamp") for item in self.objects.get("Event", ())]
+        for item in (*self.objects.get("Node", ()), *self.objects.get("Pod", ())):
+            ready = condition(item, "Ready")
+            times += [
+                item["metadata"].get("creationTimestamp"),
+                ready.get("lastHeartbeatTime"),
+                ready.get("lastTransitionTime"),
+            ]
+        return seconds_of(max(filter(None, times), default="1970-01-01T00:00:00Z"))
+
+    def since(self, timestamp: str | None) -> float:
+        return self.now - seconds_of(timestamp) if timestamp else 0
 
     def age(self, item: Obj) -> float:
-        created = item["metadata"].get("creationTimestamp")
-        return self.now - seconds_of(created) if created else 0
+        """For how long it has been ready, or not ready. An old pod starts anew after a reboot."""
+        return self.since(
+            condition(item, "Ready").get("lastTransitionTime") or item["metadata"].get("creationTimestamp")
+        )
+
+    @cached_property
+    def systems(self) -> set[str | None]:
+        return {os_tag(node) for node in self.nodes.values() if has_gpu(node)}
 
     @cached_property
     def nodes(self) -> dict[str, Obj]:
@@ -159,10 +184,7 @@ class Snapshot:
             pod
             for pod in self.all("Pod")
             if pod["status"].get("phase") != "Failed"
-            and (
-                pod["spec"]["containers"][0].get("command") in programs
-                or pod["metadata"].get("labels", {}).get("app") == "gpu-operator"
-            )
+            and (pod["spec"]["containers"][0].get("command") in programs or labels_of(pod).get("app") == "gpu-operator")
         ]
 
     @cached_property

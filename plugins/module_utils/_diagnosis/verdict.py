@@ -10,6 +10,7 @@ from .._cluster import nodes
 from .._cluster.objects import Obj, full_name, is_ready, labels_of, name_of
 from .._cluster.requests import gpus_held
 from .._findings import ALSO, ERROR, INFO, WARNING, Finding, errors
+from .._release.operands import TOOLKIT
 from . import chain, pods, signatures
 from .layers import driver, helm, host, monitoring, operator, plugin, runtime, workload
 from .signature import WORKLOAD
@@ -28,6 +29,8 @@ def diagnose(snapshot: Snapshot, only: Collection[str] | None = None) -> list[Fi
         findings += _why_no_gpu_nodes(snapshot)
     elif not errors(findings):  # Its own pods can be down while all nodes serve.
         findings += _from_pods(snapshot, snapshot.services)
+    if gpu_nodes(snapshot) and only is None:
+        findings += _unseen_by_nfd(snapshot)
     findings += [finding for layer in (operator, helm, monitoring) for finding in layer.in_cluster(snapshot)]
     if snapshot.unread:
         fix = "grant get and list on them, for a full diagnosis"
@@ -87,7 +90,7 @@ def gpu_nodes(snapshot: Snapshot) -> list[str]:
 def _on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     """From the bottom up. Errors above the first broken layer are its symptoms."""
     name = name_of(node)
-    below = [list(layer.on_node(snapshot, node)) for layer in (host, runtime)]
+    below = [list(rule(snapshot, node)) for rule in (host.on_node, runtime.on_node, driver.for_another_os)]
     above = [list(layer.on_node(snapshot, node)) for layer in (driver, operator, plugin)]
     held = labels_of(node).get(f"{nodes.DEPLOY}operands") == "false"
     standing = Standing() if held else _standing(snapshot, node)
@@ -111,6 +114,9 @@ def _standing(snapshot: Snapshot, node: Obj) -> Standing:
             if down
             else Standing("" if nodes.allocatable(node) else "a device plugin to advertise the GPUs")
         )
+    if standing.cause and standing.cause.code.startswith("runtime-not-"):  # A toolkit is ready between its crashes.
+        toolkits = chain.selected_by(snapshot, node, TOOLKIT.label)
+        return next(filter(None, (pods.looping(snapshot, pod) for pod in toolkits)), standing)
     if standing.cause or not standing.waiting:
         return standing
     mine = snapshot.operands_on(name)
@@ -129,8 +135,8 @@ def _unfinished(snapshot: Snapshot, node: Obj, standing: Standing) -> list[Findi
         for pod in snapshot.operands_on(name_of(node))
         if not is_ready(pod) and pod["status"].get("phase") != "Succeeded"
     ]
-    seconds = max(map(snapshot.age, waiting or [snapshot.policy or node]))
-    if seconds < _STUCK_SECONDS:
+    first = [*waiting, *snapshot.plugins_on(name_of(node)), snapshot.policy or node][0]
+    if snapshot.age(first) < _STUCK_SECONDS:
         return [
             Finding(
                 "node-in-progress",
@@ -146,7 +152,7 @@ def _unfinished(snapshot: Snapshot, node: Obj, standing: Standing) -> list[Findi
             "unexplained-failure",
             f"for over 30 minutes it has been waiting for {standing.waiting}",
             fix,
-            standing.evidence,
+            [*standing.evidence, *(pods.complaints(snapshot, first) if waiting else ())],
         )
     ]
 
@@ -174,6 +180,15 @@ def _why_no_gpu_nodes(snapshot: Snapshot) -> Iterator[Finding]:
     yield chain.NO_GPU_NODES
 
 
+def _unseen_by_nfd(snapshot: Snapshot) -> Iterator[Finding]:
+    """Such a node may have GPUs too, and nothing else would tell."""
+    for name in sorted(set(snapshot.nodes).difference(gpu_nodes(snapshot))):
+        workers = chain.nfd_pods(snapshot, name) if nodes.has_gpu(snapshot.nodes[name]) is None else ()
+        for found in (pods.trouble(snapshot, pod) or pods.lingering(snapshot, pod) for pod in workers):
+            if found and found.cause:
+                yield replace(found.cause, node=name, severity=WARNING)
+
+
 def _from_pods(snapshot: Snapshot, candidates: list[Obj]) -> Iterator[Finding]:
     """With no chain to follow, the first fault on each node."""
     by_node: dict[str, list[Obj]] = {}
@@ -186,7 +201,7 @@ def _from_pods(snapshot: Snapshot, candidates: list[Obj]) -> Iterator[Finding]:
 
 
 def _troubles(snapshot: Snapshot, candidates: list[Obj]) -> Iterator[Standing]:
-    found = (pods.trouble(snapshot, pod) for pod in candidates)
+    found = (pods.trouble(snapshot, pod) or pods.looping(snapshot, pod) for pod in candidates)
     return (standing for standing in found if standing and standing.cause)
 
 
@@ -205,7 +220,11 @@ def _failure(snapshot: Snapshot, pod: Obj) -> Finding | None:
                 [seen],
             )
         )
-    found = pods.trouble(snapshot, pod, source=WORKLOAD) or (None if is_ready(pod) else pods.lingering(snapshot, pod))
+    found = (
+        pods.trouble(snapshot, pod, source=WORKLOAD)
+        or pods.looping(snapshot, pod, WORKLOAD)
+        or (None if is_ready(pod) else pods.lingering(snapshot, pod, WORKLOAD))
+    )
     return found.cause if found else None
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import Iterator
 
-from ..._cluster.objects import Obj, condition, labels_of, name_of, search
+from ..._cluster import nodes
+from ..._cluster.objects import Obj, condition, is_ready, labels_of, name_of, search
 from ..._findings import Finding
 from ..signature import ANY, DRIVER, Signature
 from ..snapshot import Snapshot
@@ -12,16 +14,6 @@ from ..snapshot import Snapshot
 _UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 
 SIGNATURES = (
-    Signature(
-        "driver-in-use",
-        f"{DRIVER}|k8s-driver-manager",
-        "Could not unload NVIDIA driver kernel modules|(?i:failed to unload .*driver)|module is already "
-        "loaded with refcount [1-9].*\n(?s:.*)Unable to cleanup",
-        "Could not unload NVIDIA driver kernel modules, driver is in use",
-        "a driver that is in use is in the way of the operator's",
-        "with a host driver, set driver.enabled: false; otherwise end what holds /dev/nvidia*, which interrupts it",
-        failures=2,
-    ),
     Signature(
         "driver-build-failed",
         DRIVER,
@@ -33,7 +25,7 @@ SIGNATURES = (
     Signature(
         "driver-build-failed",
         DRIVER,
-        r"(?m)^\S+\.[ch]:\d+:\d+: error: |ERROR: modpost: ",
+        r"\.[ch]:\d{1,6}:\d{1,4}: error: |ERROR: modpost: ",
         "nv.c:10:5: error: implicit declaration of function",
         "the driver does not compile for this kernel",
         "use a driver.version that supports the kernel, or boot an earlier kernel",
@@ -50,8 +42,9 @@ SIGNATURES = (
     Signature(
         "driver-no-package-access",
         DRIVER,
-        "Temporary failure resolving|Could not (resolve '|resolve host|connect to)|Failed to download "
-        "metadata|407 +Proxy Auth",
+        "Temporary failure resolving|Could not (resolve '|resolve host|connect to)|407 {1,2}Proxy Auth"
+        "|Failed to update package cache|failed to reach RHEL package repositories"
+        "|Failed to download metadata for repo (?!.{0,60}(-eus-|rhocp-))",  # It only tries those, and goes on.
         "Temporary failure resolving 'security.ubuntu.com'",
         "the driver container cannot reach its package repositories",
         "set gpu_proxy, or check it; with no way out, use gpu_mirror.package_files or a precompiled driver",
@@ -67,6 +60,34 @@ SIGNATURES = (
         failures=2,
     ),
     Signature(
+        "driver-no-package-access",
+        DRIVER,
+        "RHEL entitlement may be improperly deployed",
+        "FATAL: failed to install elfutils packages. RHEL entitlement may be improperly deployed.",
+        "the driver container has no access to RHEL's packages",
+        "give the node a subscription, or set driver.repoConfig to a mirror; or install the driver on the host",
+        failures=2,
+    ),
+    Signature(
+        "gpu-not-initialized",
+        f"{DRIVER}|driver-validation",
+        "RmInitAdapter failed|No devices were found",
+        "Startup probe failed: No devices were found",
+        "the driver is loaded, and cannot start the GPU",
+        "read the NVRM lines of dmesg; Blackwell needs driver.kernelModuleType: open, and a VM needs 64-bit MMIO",
+        failures=2,
+        lingers=True,
+    ),
+    Signature(  # The driver container says this on its way out of other failures, too.
+        "driver-in-use",
+        f"{DRIVER}|k8s-driver-manager",
+        "Could not unload NVIDIA driver kernel modules|failed to unload driver|Unable to cleanup driver modules",
+        "Could not unload NVIDIA driver kernel modules, driver is in use",
+        "a driver that is in use is in the way of the operator's",
+        "with a host driver, set driver.enabled: false; otherwise end what holds /dev/nvidia*, which interrupts it",
+        failures=2,
+    ),
+    Signature(
         "driver-not-loaded",
         ANY,
         "nvml error: driver not loaded|couldn't communicate with the NVIDIA driver",
@@ -78,29 +99,8 @@ SIGNATURES = (
 )
 
 
-def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
-    labels, spec = labels_of(node), snapshot.policy.get("spec", {})
-    waits = [
-        pod
-        for pod in snapshot.pods_on(name_of(node))
-        if search("status.initContainerStatuses[?name=='driver-validation' && !ready]", pod)
-    ]
-    facts = snapshot.hosts.get(name_of(node))
-    if search("driver.enabled", spec) is False and waits:
-        log = snapshot.log(waits[0], search("status.initContainerStatuses[?name=='driver-validation'] | [0]", waits[0]))
-        if (facts and facts.driver.source == "none") or "failed to validate the driver, retrying" in log:
-            fix = (
-                "install a driver on the host, with nvidia-smi in /usr/bin; or set driver.enabled: true in "
-                "gpu_operator_values"
-            )
-            seen = [
-                f"pod {name_of(waits[0])} waits in driver-validation",
-                "the ClusterPolicy has driver.enabled: false",
-            ]
-            yield Finding(
-                "driver-missing", "the operator finds no driver on the host, and is set to bring none", fix, seen
-            )
-    if labels.get(_UPGRADE_STATE) == "upgrade-failed":
+def on_node(_snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
+    if labels_of(node).get(_UPGRADE_STATE) == "upgrade-failed":
         fix = f"clear the cause, then label the node {_UPGRADE_STATE}=upgrade-required"
         yield Finding(
             "driver-upgrade-failed",
@@ -108,6 +108,48 @@ def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
             fix,
             [f"{_UPGRADE_STATE}=upgrade-failed"],
         )
+
+
+def unready_pods(snapshot: Snapshot, node: Obj) -> list[Obj]:
+    return [
+        pod
+        for pod in snapshot.operands_on(name_of(node))
+        if not is_ready(pod) and search("spec.containers[?name=='nvidia-driver-ctr']", pod)
+    ]
+
+
+def for_another_os(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
+    """However the driver then fails, this is why."""
+    for pod in unready_pods(snapshot, node):
+        image, own = search("spec.containers[?name=='nvidia-driver-ctr'].image | [0]", pod) or "", nodes.os_tag(node)
+        if own and image.rpartition("-")[2] in snapshot.systems - {own}:
+            yield Finding(
+                "driver-mixed-os",
+                "the node got the driver image for another node's operating system",
+                "use NVIDIADriver mode (driver.nvidiaDriverCRD.enabled: true), or install the driver on the hosts",
+                [f"node {name_of(node)} runs {own}, and pod {name_of(pod)} has {image}"],
+            )
+
+
+def missing(snapshot: Snapshot, node: Obj) -> Finding | None:
+    """With a driver of its own on the way, the validator says the very same."""
+    if search("spec.driver.enabled", snapshot.policy) is not False:
+        return None
+    facts = snapshot.hosts.get(name_of(node))
+    for pod in snapshot.operands_on(name_of(node)):
+        status = search("status.initContainerStatuses[?name=='driver-validation' && !ready] | [0]", pod)
+        if status and (
+            (facts and facts.driver.source == "none")
+            or re.search("(failed to validate the driver|command failed), retrying", snapshot.log(pod, status))
+        ):
+            return Finding(
+                "driver-missing",
+                "the operator finds no driver on the host, and is set to bring none",
+                "install a driver on the host, with nvidia-smi in /usr/bin; or set driver.enabled: true in "
+                "gpu_operator_values",
+                [f"pod {name_of(pod)} waits in driver-validation", "the ClusterPolicy has driver.enabled: false"],
+            )
+    return None
 
 
 def unselected(snapshot: Snapshot, node: Obj) -> Finding | None:

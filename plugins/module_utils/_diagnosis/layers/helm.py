@@ -15,7 +15,7 @@ SIGNATURES = (
     Signature(
         "crd-stale",
         HELM,
-        'unknown field "[^"]+" in com.nvidia|field not declared in schema',
+        'unknown field "[^"]{1,99}" in com.nvidia|field not declared in schema',
         'unknown field "serviceMonitor" in com.nvidia.v1.ClusterPolicy.spec.dcgmExporter',
         "the cluster's CRD is older than the chart",
         "upgrade with gpuops.bringup.site, which applies the CRDs first",

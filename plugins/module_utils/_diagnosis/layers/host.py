@@ -8,6 +8,7 @@ from ..._cluster import nodes
 from ..._cluster.objects import Obj, name_of
 from ..._findings import Finding
 from ..._host.faults import faults
+from .. import lines
 from ..signature import ANY, CUDA, DRIVER, Signature
 from ..snapshot import Snapshot
 
@@ -15,6 +16,17 @@ _REBOOT = "drain and reboot the node, which interrupts its work"
 _FABRIC = (
     "CUDA cannot start, because the NVSwitch fabric is not up",
     "install and start nvidia-fabricmanager, in exactly the driver's version",
+)
+
+_LOST = Signature(
+    "gpu-lost",
+    ANY,
+    r"GPU has fallen off the bus|Xid=79\b|GPU is lost|Unable to determine the device handle for GPU"
+    r"|unable to get device link information(?!: error calling nvml.Init)",
+    "GPU has fallen off the bus",
+    "a GPU is on the bus, but the driver has lost it",
+    f"{_REBOOT}; if it recurs, have the hardware checked",
+    lingers=True,
 )
 
 SIGNATURES = (
@@ -52,16 +64,7 @@ SIGNATURES = (
         "nouveau holds the GPUs",
         "blacklist nouveau, rebuild the initramfs and reboot",
     ),
-    Signature(
-        "gpu-lost",
-        ANY,
-        r"GPU has fallen off the bus|Xid=79\b|GPU is lost|unable to get device link information|Unable to "
-        r"determine the device handle for GPU",
-        "GPU has fallen off the bus",
-        "a GPU is on the bus, but the driver has lost it",
-        f"{_REBOOT}; if it recurs, have the hardware checked",
-        lingers=True,
-    ),
+    _LOST,
     Signature(
         "driver-library-mismatch",
         ANY,
@@ -74,7 +77,7 @@ SIGNATURES = (
     Signature(
         "fabric-manager-down",
         ANY,
-        "interface version .* don't match with driver version",
+        "do(es)?n't match with driver version",
         "fabric manager NVIDIA GPU driver interface version 530.30.02 don't match with driver version 530.41.03",
         *_FABRIC,
         lingers=True,
@@ -104,5 +107,12 @@ def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     offered, capacity = nodes.allocatable(node), sum(nodes.gpu_resources(node, "capacity").values())
     if 0 < offered < capacity:
         seen = [f"node {name_of(node)}: allocatable {offered}, capacity {capacity}"]
-        fix = "look for the missing GPU in `nvidia-smi`, in Xid lines of dmesg, and in the device plugin's log"
-        yield Finding("gpu-count-mismatch", f"only {offered} of {capacity} GPUs are allocatable", fix, seen)
+        plugins = snapshot.plugins_on(name_of(node))
+        log = "\n".join(
+            snapshot.log(pod, status) for pod in plugins for status in pod["status"].get("containerStatuses", ())
+        )
+        marked = [lines.shortened(line) for line in log.splitlines() if "marking device as unhealthy" in line]
+        seen += [f"the device plugin: {line}" for line in marked[-3:]]
+        fix = "look for the missing GPU in `nvidia-smi`, and in Xid lines of dmesg"
+        lost = _LOST.line_in("plugin", "\n".join(marked))
+        yield _LOST.finding(*seen) if lost else Finding("gpu-count-mismatch", "not all GPUs are allocatable", fix, seen)

@@ -26,7 +26,8 @@ SIGNATURES = (
     Signature(
         "dcgm-unreachable",
         _EXPORTER,
-        "Error connecting to nv-hostengine|Host engine connection invalid",
+        r"Error connecting to nv-hostengine|Host engine connection invalid|remote hostengine at "
+        r".{0,99}\n.{0,99}Encountered a failure",
         "Error connecting to nv-hostengine: Host engine connection invalid/disconnected",
         "the exporter cannot reach DCGM's host engine",
         "keep one host engine on the node, and check dcgm.enabled and DCGM_REMOTE_HOSTENGINE_INFO",

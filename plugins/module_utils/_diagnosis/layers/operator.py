@@ -7,8 +7,9 @@ from typing import Iterator
 from ..._cluster import nodes
 from ..._cluster.objects import Obj, annotations_of, full_name, labels_of, name_of, namespace_of
 from ..._findings import ERROR, INFO, WARNING, Finding
-from ..signature import Signature
+from ..signature import ANY, Signature
 from ..snapshot import Snapshot
+from . import driver
 
 _MIG_STATE = "nvidia.com/mig.config.state"
 
@@ -16,17 +17,18 @@ SIGNATURES = (
     Signature(
         "nfd-cannot-report",
         "worker|nfd-worker",
-        "Error while dialing|dial tcp .*(i/o timeout|no such host|connection refused|no route to host)",
+        "Error while dialing|dial tcp.{0,200}(i/o timeout|no such host|connection refused|no route to host)",
         "transport: Error while dialing dial tcp: lookup gpu-operator-node-feature-discovery-master: no such host",
         "NFD cannot report what the node has",
         "repair DNS or the pod network on the node",
-        failures=3,
+        failures=5,
         lingers=True,
     ),
     Signature(
         "proxy-catches-api",
-        ".*",
-        r"https://[\d.]+:443/api\S*: (Forbidden|Service Unavailable|Bad Gateway|proxyconnect)",
+        ANY,
+        r"(:443/api\S{0,300}|Unable to connect to the server): (Forbidden|Service Unavailable|Bad Gateway|"
+        r"proxyconnect)",
         'Get "https://10.96.0.1:443/api/v1/nodes/gpu-1": Service Unavailable',
         "a pod's requests to the API server go to a proxy",
         "put the API Service's literal address in no_proxy, as gpu_proxy does",
@@ -88,7 +90,7 @@ def in_cluster(snapshot: Snapshot) -> Iterator[Finding]:
         )
 
 
-def on_node(_snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
+def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     labels = labels_of(node)
     if labels.get(f"{nodes.DEPLOY}operands") == "false":
         fix = "to bring it up, run gpuops.bringup.site with it in the play"
@@ -110,7 +112,7 @@ def on_node(_snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     paused = [
         f"{key}={value}" for key, value in labels.items() if key.startswith(nodes.DEPLOY) and value.startswith("paused")
     ]
-    if paused:
+    if paused and not driver.unready_pods(snapshot, node):  # A driver pod pauses them while it starts.
         fix = (
             "if this lasts for more than a few minutes, the change has died: set these labels back to true, and "
             "apply it again"

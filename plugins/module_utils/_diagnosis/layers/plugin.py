@@ -6,7 +6,7 @@ from typing import Iterator
 
 from ..._cluster.objects import Obj, full_name, name_of
 from ..._findings import WARNING, Finding
-from ..signature import PLUGIN, Signature
+from ..signature import ANY, PLUGIN, Signature
 from ..snapshot import Snapshot
 
 SIGNATURES = (
@@ -21,7 +21,7 @@ SIGNATURES = (
     Signature(
         "plugin-config-invalid",
         "config-manager(-init)?",
-        "specified config .* does not exist",
+        "specified config .{0,253} does not exist",
         "specified config any does not exist",
         "the device plugin's config has no entry of that name",
         "correct devicePlugin.config.default, or the node's label nvidia.com/device-plugin.config",
@@ -44,8 +44,8 @@ SIGNATURES = (
     ),
     Signature(
         "inotify-exhausted",
-        ".*",
-        "(failed to create|error creating) (FS|fsnotify) watcher.*too many open files",
+        ANY,
+        "failed to create FS watcher.{0,100}too many open files",
         "failed to create FS watcher: too many open files",
         "the node has run out of inotify instances",
         "raise fs.inotify.max_user_instances on the host",

@@ -23,7 +23,7 @@ SIGNATURES = (
     Signature(
         "runtime-wrong-socket",
         TOOLKIT,
-        "unable to dial.*no such file or directory",
+        "unable to dial.{0,200}no such file or directory",
         "unable to dial: dial unix /runtime/sock-dir/containerd.sock: connect: no such file or directory",
         "the operator's toolkit looks for containerd in the wrong place",
         "set CONTAINERD_SOCKET in toolkit.env to the socket that the kubelet uses",
@@ -40,7 +40,7 @@ SIGNATURES = (
     Signature(
         "runtime-dropin-too-new",
         ANY,
-        r"drop-in config version \d+ higher than root config version",
+        r"drop-in config version \d{1,3} higher than root config version",
         "drop-in config version 4 higher than root config version 2",
         "containerd refuses the toolkit's drop-in",
         "remove conf.d/99-nvidia.toml on the host, and migrate the main config or set RUNTIME_CONFIG_SOURCE "
@@ -66,7 +66,7 @@ SIGNATURES = (
     Signature(
         "runtime-cdi-stale",
         ANY,
-        r"(nvidia-persistenced/socket|lib(cuda|nvidia)\S*\.so\.\d{3}\S*).*no such file or directory",
+        r"(nvidia-persistenced/socket|lib(cuda|nvidia)[\w-]{0,30}\.so\.\d{3}).{0,200}no such file or directory",
         "nvidia-persistenced/socket: no such file or directory",
         "the CDI spec names files that are gone, as after a driver upgrade",
         f"{_RESTART_TOOLKIT}; if `nvidia-smi` fails on the host, reboot it",
@@ -75,7 +75,7 @@ SIGNATURES = (
     Signature(
         "runtime-stale-driver-root",
         ANY,
-        r"nvidia-container-cli\S*: initialization error: load library failed",
+        r"nvidia-container-cli(\.real)?: initialization error: load library failed",
         "nvidia-container-cli.real: initialization error: load library failed: libnvidia-ml.so.1",
         "the toolkit looks for the driver where there is none",
         "correct `root` in the toolkit's config.toml: / for a host driver, /run/nvidia/driver for the operator's",
@@ -84,17 +84,17 @@ SIGNATURES = (
     Signature(
         "runtime-loses-gpus-on-reload",
         ANY,
-        "Failed to initialize NVML: Unknown Error",
+        "(Failed to initialize NVML|error calling nvml.Init): Unknown Error",
         "Failed to initialize NVML: Unknown Error",
         "the container was cut off from its GPUs, as `systemctl daemon-reload` does without CDI",
-        "recreate the pod; to prevent it, use CDI",
+        "recreate the pod, or the device plugin's if the kubelet turned this one away; to prevent it, use CDI",
         failures=3,
         lingers=True,
     ),
     Signature(
         "runtime-not-injecting",
         "toolkit-validation",
-        "nvidia-smi.*(executable file not found|No such file)",
+        "nvidia-smi.{0,10}(executable file not found|No such file)",
         '"nvidia-smi": executable file not found in $PATH',
         NOT_INJECTING,
         _CHECK_HANDLER,
@@ -103,8 +103,7 @@ SIGNATURES = (
     Signature(
         "runtime-not-injecting",
         PLUGIN,
-        "could not load NVML library|Incompatible (strategy|platform) detected|Failed to initialize NVML: "
-        "ERROR_LIBRARY_NOT_FOUND|Detected non-NVML platform",
+        "could not load NVML library|Incompatible (strategy|platform) detected|ERROR_LIBRARY_NOT_FOUND",
         "could not load NVML library",
         NOT_INJECTING,
         "make nvidia the default runtime (container_toolkit_config with set_as_default), or give the plugin "
@@ -114,7 +113,7 @@ SIGNATURES = (
     Signature(
         "runtime-not-injecting",
         CUDA,
-        r"driver version is insufficient|no CUDA-capable device|nvidia-smi\W+(command |executable file )?not "
+        r"driver version is insufficient|no CUDA-capable device|nvidia-smi\W{1,5}(command |executable file )?not "
         r"found|Found no NVIDIA driver|libcuda\.so\.1: cannot open",
         "CUDA driver version is insufficient for CUDA runtime version",
         "the container was given a GPU, but sees no usable driver or device",

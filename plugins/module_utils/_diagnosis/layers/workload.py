@@ -48,8 +48,8 @@ SIGNATURES = (
     Signature(
         "pod-admission-failed",
         "kubelet",
-        "request for .* too large: maximum request size",
-        "request for 'nvidia.com/gpu: 2' too large: maximum request size for shared resources is 1",
+        "maximum request size for shared resources",
+        "maximum request size for shared resources is 1; found 2",
         "a shared GPU can be asked for only one slice at a time",
         "set the limit to 1",
     ),
