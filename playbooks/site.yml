@@ -1,5 +1,6 @@
 ---
 # The first task checks the variables of all roles, so each need not check its own.
+# A task costs time on every host even if it is skipped, so roles with nothing to do are left out whole.
 - name: Bring GPU nodes up
   hosts: "{{ query('gpuops.bringup.host_pattern', gpu_hosts | default('gpu_nodes'), required=gpu_hosts_required | default(true)) }}"
   gather_facts: false
@@ -10,29 +11,37 @@
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_preflight
             rolespec_validate: false
-          tags: [gpu_preflight]
+          tags: [always, gpu_preflight]
 
         - name: Configure the runtime
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: gpuops.bringup.gpu_runtime
             rolespec_validate: false
+            apply:
+              tags: [always]
+          when: gpu_plan.runtime[inventory_hostname].pending | default(false) or inventory_hostname in gpu_plan.runtime_proxy.hosts
           tags: [gpu_runtime]
 
         - name: Remove what competes with the operator
-          ansible.builtin.import_role:
+          ansible.builtin.include_role:
             name: gpuops.bringup.gpu_conflicts
             rolespec_validate: false
+            apply:
+              tags: [always]
+          when: (gpu_plan.conflicts.cluster or gpu_plan.conflicts.hosts) is truthy
           tags: [gpu_conflicts]
 
         - name: Install the operator
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_operator
+            tasks_from: install
             rolespec_validate: false
           tags: [gpu_operator]
 
         - name: Prove the GPUs
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_verify
+            tasks_from: prove
             rolespec_validate: false
           tags: [gpu_verify]
 

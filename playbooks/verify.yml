@@ -6,9 +6,17 @@
   tasks:
     - name: Verify GPU nodes
       block:
+        - name: Note who each host is
+          ansible.builtin.import_role:
+            name: gpuops.bringup.gpu_preflight
+            tasks_from: identify
+            rolespec_validate: false
+          tags: [always]
+
         - name: Prove the GPUs
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_verify
+            tasks_from: prove
             rolespec_validate: false
           tags: [gpu_verify]
       always:

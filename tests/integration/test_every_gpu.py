@@ -165,7 +165,7 @@ def test_a_container_that_sees_every_gpu_proves_none():
 
 @pytest.mark.parametrize(("word", "resource"), [("timeSlicing", "gpu.shared"), ("mps", "gpu")])
 def test_shared_gpus_are_each_reached_by_one_slice(word, resource):
-    site(gpu_operator_values=documented(word))
+    assert site(gpu_operator_values=documented(word)).verdicts["gpu-2"] == "passed"
     await_offer(EIGHT, resource, 32)
     await_offer(FOUR, resource, 16)
     result = module("gpu_verify_pod", nodes=["gpu-1", "gpu-2"])

@@ -59,6 +59,13 @@ def test_every_gpu_must_be_allocatable(allocatable, capacity, told, code):
     assert (finding and finding.code) == code
 
 
+def test_the_capacity_that_a_renamed_resource_leaves_is_not_missed():
+    target = node(gpus={GPU: "2", SHARED: "8"}, labels=labels(count=2, replicas=4))
+    target["status"]["allocatable"][GPU] = "0"
+    known = hardware.of(target, None)
+    assert judge.shortfall(target, share(target, Counter(), known), known) is None
+
+
 @pytest.mark.parametrize(
     ("spec", "runtime", "classes", "expected"),
     [

@@ -41,6 +41,16 @@ def allocatable(node: Obj) -> int:
     return sum(gpu_resources(node).values())
 
 
+def capacity(node: Obj) -> int:
+    """Of the resources that it offers. One that was renamed keeps its capacity for five minutes."""
+    offered = gpu_resources(node)
+    return sum(
+        count
+        for name, count in gpu_resources(node, "capacity").items()
+        if offered.get(name) or not any(offered.values())
+    )
+
+
 def has_gpu(node: Obj) -> bool | None:
     """None if neither NFD nor a device plugin has looked."""
     labels = labels_of(node)

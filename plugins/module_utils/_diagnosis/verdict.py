@@ -94,6 +94,10 @@ def _on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     above = [list(layer.on_node(snapshot, node)) for layer in (driver, operator, plugin)]
     held = labels_of(node).get(f"{nodes.DEPLOY}operands") == "false"
     standing = Standing() if held else _standing(snapshot, node)
+    if not standing.waiting:  # So the operator's driver is not just half way up.
+        below[0] = [
+            replace(item, severity=ERROR) if item.code == "driver-broken" and not held else item for item in below[0]
+        ]
     layers = [*below, [runtime.explained(snapshot, node, standing.cause)] if standing.cause else [], *above]
     causes = next(filter(None, map(errors, layers)), []) or _unfinished(snapshot, node, standing)
     if causes:

@@ -11,7 +11,7 @@ from typing import Any, Callable, Collection, Mapping
 from .._cluster import hardware, nodes, workloads
 from .._cluster.api import Api, ApiError, each
 from .._cluster.hardware import Hardware
-from .._cluster.objects import Obj, annotations_of, name_of, namespace_of, search
+from .._cluster.objects import Obj, annotations_of, is_ready, name_of, namespace_of, search
 from .._cluster.requests import gpus_held
 from .._cluster.resources import NODES, PODS, Query
 from .._cluster.watch import Watch
@@ -53,7 +53,7 @@ class Fleet:
         verdicts: dict[str, Verdict] = {}
         for round_number in range(_ROUNDS):
             if round_number or any(map(self._catching_up, names)):
-                self._refresh(names)
+                self._refresh(names, [name for name in names if name in verdicts and _was_rejected(verdicts[name])])
             taken = self._taken(names)
             unfit = self._explained({name: finding for name in names for finding in [self._unfit(name)] if finding})
             verdicts.update({name: judge.failed(finding) for name, finding in unfit.items()})
@@ -107,15 +107,22 @@ class Fleet:
         return nodes.not_ready(node) or judge.shortfall(node, self._share(name, Counter()), self.hardware(name))
 
     def _catching_up(self, name: str) -> bool:
-        """A plugin that went away leaves its capacity, and nothing allocatable."""
+        """A plugin that went away leaves its capacity. After a change of sharing, labels and amounts differ."""
         node = self.nodes.get(name)
-        return bool(node and not nodes.allocatable(node) and any(nodes.gpu_resources(node, "capacity").values()))
+        if not (node and nodes.capacity(node) and is_ready(node)):
+            return False
+        return not nodes.allocatable(node) or bool(self._unfit(name) and not self._share(name, Counter()).whole)
 
-    def _refresh(self, names: Collection[str]) -> None:
+    def _refresh(self, names: Collection[str], outdated: Collection[str]) -> None:
+        """The kubelets of the `outdated` nodes did not have what their Nodes offer."""
+        before = {name: nodes.gpu_resources(self.nodes[name]) for name in outdated}
         with Watch(self._api, [Query(NODES)]) as watch:
             for objects in watch.changes(_STATUS_SECONDS):
                 self.nodes = {name_of(node): node for node in objects["Node"]}
-                if not any(map(self._catching_up, names)):
+                same = (
+                    name in self.nodes and nodes.gpu_resources(self.nodes[name]) == old for name, old in before.items()
+                )
+                if not any(same) and not any(map(self._catching_up, names)):
                     return
 
     def _explained(self, unfit: dict[str, Finding]) -> dict[str, Finding]:
@@ -159,3 +166,7 @@ class Fleet:
         found = self._api.list(Query(PODS, self._template.namespace, pod.SELECTOR))
         left = [item for item in found if annotations_of(item).get(pod.NODE_NOTE) in names]
         each(lambda item: self._api.delete(PODS, item, gracePeriodSeconds=0), left)
+
+
+def _was_rejected(verdict: Verdict) -> bool:
+    return verdict.findings[0].code == "verify-pod-rejected"

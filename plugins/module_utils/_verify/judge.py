@@ -41,7 +41,7 @@ def failed(finding: Finding, *, retry: bool = False) -> Verdict:
 
 def shortfall(node: Obj, share: Share, hardware: Hardware) -> Finding | None:
     """Every GPU that the host or the kubelet knows of must be allocatable."""
-    offered, capacity = nodes.allocatable(node), sum(nodes.gpu_resources(node, "capacity").values())
+    offered, capacity = nodes.allocatable(node), nodes.capacity(node)
     seen = [f"node {name_of(node)}: allocatable {offered}, capacity {capacity}, physical {hardware.count or 'unknown'}"]
     if not offered:
         fix = "run `ansible-playbook gpuops.bringup.site`, or check the device plugin's pod on the node"

@@ -4,7 +4,7 @@
     name: gpuops.bringup.gpu_preflight
     apply:
       tags: [always]
-  when: gpu_plan is not defined
+  when: ansible_play_batch is not subset(gpu_plan.hosts | default({}))
   vars:
     gpu_preflight_kubeconfig: "{{ gpu_conflicts_kubeconfig }}"
     gpu_preflight_context: "{{ gpu_conflicts_context }}"

@@ -4,7 +4,7 @@
     name: gpuops.bringup.gpu_preflight
     apply:
       tags: [always]
-  when: gpu_plan is not defined
+  when: ansible_play_batch is not subset(gpu_plan.hosts | default({}))
   vars:
     gpu_preflight_kubeconfig: "{{ gpu_operator_kubeconfig }}"
     gpu_preflight_context: "{{ gpu_operator_context }}"
@@ -13,34 +13,5 @@
     gpu_preflight_proxy: "{{ gpu_operator_proxy }}"
     gpu_preflight_mirror: "{{ gpu_operator_mirror }}"
 
-- name: Install the operator, and wait for each node
-  gpuops.bringup.gpu_operator_release:
-    nodes: "{{ ansible_play_batch | map('extract', gpu_plan.hosts) }}"
-    scope: "{{ gpu_plan.scope }}"
-    derived_values: "{{ gpu_plan.derived_values }}"
-    chart: "{{ gpu_operator_chart }}"
-    version: "{{ gpu_operator_version }}"
-    namespace: "{{ gpu_operator_namespace }}"
-    release_values: "{{ gpu_operator_values }}"
-    values_files: "{{ gpu_operator_values_files }}"
-    proxy: "{{ gpu_operator_proxy }}"
-    mirror: "{{ gpu_operator_mirror }}"
-    allow_disruption: "{{ gpu_operator_allow_disruption }}"
-    wait_timeout: "{{ gpu_operator_wait_timeout }}"
-    api_was_up: true
-    kubeconfig: "{{ gpu_operator_kubeconfig }}"
-    context: "{{ gpu_operator_context }}"
-  delegate_to: "{{ gpu_operator_cluster_host }}"
-  run_once: true
-  when: gpu_plan.release is defined  # On OpenShift there is none.
-  register: __gpu_operator_release
-  failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_operator_cluster_host) }}"
-
-- name: Fail the hosts that did not become ready
-  gpuops.bringup.gpu_verdict:
-    of: __gpu_operator_release
-    replaces_exporter: true
-  register: gpu_result  # noqa: var-naming[no-role-prefix]
+- name: Install the operator
+  ansible.builtin.import_tasks: install.yml

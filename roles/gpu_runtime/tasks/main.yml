@@ -4,7 +4,7 @@
     name: gpuops.bringup.gpu_preflight
     apply:
       tags: [always]
-  when: gpu_plan is not defined
+  when: ansible_play_batch is not subset(gpu_plan.hosts | default({}))
   vars:
     gpu_preflight_allow_disruption: "{{ gpu_runtime_allow_disruption }}"
     gpu_preflight_proxy: "{{ gpu_runtime_proxy }}"

@@ -104,7 +104,7 @@ SIGNATURES = (
 def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     facts = snapshot.hosts.get(name_of(node))
     yield from faults(facts) if facts else ()
-    offered, capacity = nodes.allocatable(node), sum(nodes.gpu_resources(node, "capacity").values())
+    offered, capacity = nodes.allocatable(node), nodes.capacity(node)
     if 0 < offered < capacity:
         seen = [f"node {name_of(node)}: allocatable {offered}, capacity {capacity}"]
         plugins = snapshot.plugins_on(name_of(node))
