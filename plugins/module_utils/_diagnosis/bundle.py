@@ -85,8 +85,10 @@ def load(path: Path) -> Snapshot:
         raise invalid(path, "it holds no objects")
 
     def log(pod: Obj, status: Obj) -> str:
-        file = _log_file(folder, namespace_of(pod), name_of(pod), status["name"]) if folder else None
-        if not (file and file.is_file()):
+        names = (log_name(status), status["name"]) if folder else ()
+        files = (_log_file(folder or path, namespace_of(pod), name_of(pod), name) for name in names)
+        file = next(filter(Path.is_file, files), None)
+        if file is None:
             return ""
         with file.open("rb") as stream:
             stream.seek(max(file.stat().st_size - LOG_BYTES, 0))
@@ -101,6 +103,10 @@ def load(path: Path) -> Snapshot:
         now=notes.get("now"),
         partial=not notes,
     )
+
+
+def log_name(status: Obj) -> str:
+    return str(status["name"]) + ".previous" * bool(status.get("previous"))
 
 
 def invalid(path: Path, reason: str) -> StopError:

@@ -34,7 +34,7 @@ def run(call: Call) -> dict[str, Any]:
     read = snapshot.log
 
     def recording(pod: Obj, status: Obj) -> str:
-        return logs.setdefault((namespace_of(pod), name_of(pod), status["name"]), read(pod, status))
+        return logs.setdefault((namespace_of(pod), name_of(pod), bundle.log_name(status)), read(pod, status))
 
     snapshot.log = recording
     try:

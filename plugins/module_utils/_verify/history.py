@@ -18,11 +18,8 @@ def next_record(old: Proof | None, verdict: Verdict, hardware: Hardware, *, in_u
         return replace(old or Proof(), state=proof.UNPROVED)
     if verdict.status != PASSED:
         return old or (replace(now, state=proof.SERVED) if in_use else Proof())
-    if old and old.is_about(now):
-        now = Proof(
-            proof.PASSED, now.driver or old.driver, now.gpus or old.gpus, tuple(sorted({*old.uuids, *now.uuids}))
-        )
-    return replace(now, state=proof.PASSED)
+    # Merely learning more is no reason to write, or a second run would not be sure to change nothing.
+    return old if old and old.state == proof.PASSED and old.is_about(now) else replace(now, state=proof.PASSED)
 
 
 def busy(record: Proof, verdict: Verdict, hardware: Hardware) -> Iterator[Finding]:
