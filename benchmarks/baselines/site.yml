@@ -43,10 +43,10 @@
         - kubernetes.core.k8s_info: {kind: Node, label_selectors: [nvidia.com/gpu.present=true]}
           register: found
           until: >-
-            found.resources | map(attribute='status.allocatable') | selectattr('nvidia.com/gpu', 'defined')
-            | rejectattr('nvidia.com/gpu', 'eq', '0') | length == ansible_play_hosts | length
+            found.resources | map(attribute='status.allocatable') | map('to_json')
+            | select('search', 'nvidia.com/gpu": "[1-9]') | length == ansible_play_hosts | length
           delay: 1
-          retries: 600
+          retries: 300
         - kubernetes.core.k8s:
             definition: "{{ lookup('template', 'pods.j2') | replace('image: vectoradd', 'image: ' ~ gpu_verify_image) | from_yaml_all }}"
           vars: {nodes: "{{ found.resources }}"}
