@@ -14,6 +14,7 @@ from tomlkit.items import InlineTable
 
 from ..module_utils._findings import Finding, StopError
 from ..module_utils._host.model import Runtime
+from ..module_utils._nesting import TOO_DEEP, require_shallow
 from ..module_utils._runtime.config_file import Edit, config_invalid, digest
 from ..module_utils._runtime.containerd import HANDLER, cgroups_differ, read_dump
 
@@ -79,7 +80,10 @@ def _file_that_counts(files: Files) -> tuple[str, str | None, tomlkit.TOMLDocume
     for path, text in files:
         try:
             parsed.append((path, text, tomlkit.parse((text or "").lstrip(_BOM).replace("\r\n", "\n"))))
-        except TOMLKitError as error:
+            require_shallow(parsed[-1][2].unwrap())
+        except RecursionError as error:
+            raise StopError(config_invalid(path, TOO_DEEP)) from error
+        except (TOMLKitError, ValueError) as error:
             raise StopError(config_invalid(path, str(error))) from error
     main, *imports = parsed
     patterns = [os.path.normpath(os.path.join(os.path.dirname(main[0]), name)) for name in main[2].get("imports", ())]

@@ -12,6 +12,7 @@ from .._cluster.objects import Obj, annotations_of, name_of, namespace_of
 from .._findings import Finding, StopError
 from .._host.model import HostFacts
 from .._redact import redact, redact_log
+from .._nesting import load_json
 from .._values.files import UnreadableError, parse
 from .snapshot import LOG_BYTES, Snapshot
 
@@ -76,7 +77,7 @@ def load(path: Path) -> Snapshot:
                 metadata = {"uid": f"{kind}/{namespace_of(item)}/{name_of(item)}", **item["metadata"]}
                 objects.setdefault(kind, []).append({"spec": {}, "status": {}, **item, "metadata": metadata})
         files = folder.glob("hosts/*.json") if folder else ()
-        hosts = {file.stem: HostFacts.from_dict(json.loads(file.read_bytes())) for file in files}
+        hosts = {file.stem: HostFacts.from_dict(_documents(file)[0]) for file in files}
     except (OSError, ValueError, RecursionError, UnreadableError) as error:
         raise invalid(path, str(error)) from error
     except (AttributeError, KeyError, TypeError) as error:
@@ -109,10 +110,11 @@ def invalid(path: Path, reason: str) -> StopError:
 
 
 def _documents(file: Path) -> list[Any]:
-    if file.stat().st_size > _MAX_BYTES:
+    with file.open("rb") as stream:  # A pipe has no size to ask for.
+        data = stream.read(_MAX_BYTES + 1) if file.stat().st_size <= _MAX_BYTES else None
+    if data is None or len(data) > _MAX_BYTES:
         raise UnreadableError("it is larger than 256 MiB")
-    data = file.read_bytes()
-    return [json.loads(data)] if file.suffix == ".json" else parse(data, _MAX_ITEMS).documents
+    return [load_json(data)] if file.suffix == ".json" else parse(data, _MAX_ITEMS).documents
 
 
 def _log_file(folder: Path, namespace: str, pod: str, container: str) -> Path:

@@ -14,6 +14,7 @@ from .._findings import StopError, result
 from .._host import docker, systemd
 from .._host.kubelet import DOCKER
 from .._host.model import Runtime
+from .._nesting import load_json
 from . import service, units, view
 from .config_file import config_invalid, digest
 from .containerd import HANDLER
@@ -65,8 +66,8 @@ def run(call: Call) -> dict[str, Any]:
 
 def parse(path: Path, text: str | None) -> dict[str, Any]:
     try:
-        config = json.loads((text or "").lstrip(_BOM).rstrip() or "{}")
-    except (ValueError, RecursionError) as error:
+        config = load_json((text or "").lstrip(_BOM).rstrip() or "{}")
+    except ValueError as error:
         raise StopError(config_invalid(str(path), str(error))) from error
     if not (
         isinstance(config, dict)

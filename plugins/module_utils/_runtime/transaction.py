@@ -24,7 +24,9 @@ def text_of(path: Path | str) -> str | None:
         return data.decode()
     except FileNotFoundError:
         return None
-    except (OSError, UnicodeDecodeError) as error:
+    except UnicodeDecodeError as error:
+        raise failed(path, "the file is not UTF-8, so the runtime cannot read it either; save it as UTF-8") from error
+    except OSError as error:
         raise failed(path, str(error)) from error
 
 

@@ -8,12 +8,13 @@ from typing import Any, Sequence
 import yaml
 
 from .._findings import Finding, StopError
+from .._nesting import MAX_DEPTH
 from .problems import Problem
 from .tree import Path, Values, at, holds, merge
 
 MAX_BYTES = 1024 * 1024
 MAX_ITEMS = 200_000
-MAX_DEPTH = 50
+_ITEM_BYTES = 100  # A long text counts as several items.
 _MERGE = "tag:yaml.org,2002:merge"
 
 
@@ -75,6 +76,8 @@ def parse(text: str | bytes, max_items: int = MAX_ITEMS) -> Parsed:
         ) from error
     except (yaml.YAMLError, ValueError) as error:
         raise UnreadableError(str(error).splitlines()[0]) from error
+    except LookupError as error:
+        raise UnreadableError("a value does not fit its !!tag") from error
     parsed.documents = [document for document in parsed.documents if document is not None]
     return parsed
 
@@ -128,7 +131,7 @@ def repeated(path: Path, first_line: int) -> Problem:
 
 def _check_size(text: str | bytes, max_items: int) -> None:
     """On the stream of events, before anything is built from it."""
-    count = 0
+    count = repeated = 0
     opened: list[tuple[str | None, int, int]] = []  # Anchor, the count at its start, and its deepest level so far.
     sizes: dict[str | None, tuple[int, int]] = {}
     for event in yaml.parse(text, _Loader):
@@ -142,11 +145,17 @@ def _check_size(text: str | bytes, max_items: int) -> None:
         elif isinstance(event, yaml.AliasEvent):
             items, levels = sizes.get(event.anchor, (1, 0))
             depth += levels
+            repeated += items
+        elif isinstance(event, yaml.ScalarEvent):
+            items += len(event.value) // _ITEM_BYTES
+            sizes[event.anchor] = (items, 0)
         count += items
         if opened:
             opened[-1] = (*opened[-1][:2], max(opened[-1][2], depth))
         if count > max_items or depth > MAX_DEPTH:
             raise UnreadableError(f"with its aliases expanded, it has over {max_items} items or {MAX_DEPTH} levels")
+        if repeated > MAX_ITEMS:
+            raise UnreadableError(f"its aliases repeat over {MAX_ITEMS} items")
 
 
 def _index(node: yaml.Node, path: Path, parsed: Parsed, first: dict[int, Path]) -> None:
