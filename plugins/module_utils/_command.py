@@ -22,6 +22,12 @@ class Outcome:
     error: str = ""
 
 
+def end_with_parent(number: int) -> None:
+    """Have Linux send this process the signal when its parent ends."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, number)
+
+
 def execute(
     *words: str, seconds: float = 10, env: Mapping[str, str] | None = None, stdin: str = "", outlives_us: bool = True
 ) -> Outcome:

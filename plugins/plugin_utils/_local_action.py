@@ -18,6 +18,7 @@ from ansible import context
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
+from ..module_utils._command import end_with_parent
 from ..module_utils._entry import Call, Params, attempt
 from ..module_utils._findings import Finding, result
 from ._console import progress
@@ -107,6 +108,7 @@ def _as_a_process(environment: dict[str, Any]) -> Iterator[None]:
     before = dict(os.environ)
     os.environ.update({name: str(value) for name, value in environment.items()})
     handlers = {number: signal.signal(number, unwind) for number in _STOP_SIGNALS}
+    end_with_parent(signal.SIGTERM)  # After `kill -9` of ansible-playbook, its worker would go on changing the cluster.
     try:
         yield
     finally:

@@ -68,10 +68,21 @@ class Node:
         self._lay_out()
         self._plug_in_gpus()
         folders = [cgroups.child(parent, self.name) for parent in cgroups.of_this_lab()]
-        unshare = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--kill-child"]
-        inside = network.attach(self.name, self.address)
+        network.attach(self.name, self.address)
         network.route_to(f"10.244.{self.number}.0/24", self.address)
-        start(self.name, *inside, *unshare, "sh", SOURCE / "boot.sh", self.root, KUBERNETES, *folders)
+        self._start(folders)
+
+    def power_on(self):
+        """After its processes were killed: boot it again, with /etc as it was."""
+        cgroups.remove([parent / self.name for parent in cgroups.of_this_lab()])
+        self._start([cgroups.child(parent, self.name) for parent in cgroups.of_this_lab()])
+        self.finish()
+
+    def _start(self, folders):
+        unshare = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--kill-child"]
+        start(
+            self.name, *network.inside(self.name), *unshare, "sh", SOURCE / "boot.sh", self.root, KUBERNETES, *folders
+        )
 
     def finish(self):
         """Wait for containerd, install what the node is to have, and start its kubelet."""

@@ -40,10 +40,10 @@ def stop(*names):
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)
-    until("the lab's processes to end", lambda: not any(map(_alive, pids)))
+    until("the lab's processes to end", lambda: not any(map(is_alive, pids)))
 
 
-def _alive(pid):
+def is_alive(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except (FileNotFoundError, ProcessLookupError):

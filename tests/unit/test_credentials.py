@@ -31,5 +31,6 @@ def test_of_several_files_the_first_ones_context_counts_as_in_kubectl(load):
 
 
 def test_options_outrank_the_kubeconfig(load):
+    assert load(host="https://other.example.com") == ("https://other.example.com", {"token": "first-token"})
     assert load(api_key="key") == ("https://first.example.com", {"token": "key"})
     assert load(host="https://other.example.com", api_key="key") == ("https://other.example.com", {"token": "key"})

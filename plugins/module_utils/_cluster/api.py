@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import json
+import random
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from http import HTTPStatus
 from typing import Any, Callable, Iterable, Iterator, Mapping, Sequence, TypeVar
 from urllib.parse import urlencode
@@ -12,7 +15,7 @@ import urllib3
 from kubernetes import client
 
 from .._findings import Finding, StopError
-from . import credentials
+from . import credentials, retry
 from .objects import Obj, name_of, namespace_of
 from .resources import PODS, Query, Resource
 
@@ -21,16 +24,16 @@ Answer = TypeVar("Answer")
 
 _CONCURRENCY = 16
 _PAGE = 500
-_WATCH_SECONDS = 60
+_RENEWALS = 3
+_WATCH_SECONDS = 10  # The server ends each watch after this long, so one that has gone silent is soon known.
 _LOG_LINES, _LOG_BYTES = 1000, 512 * 1024
-_RETRIED = {"allowed_methods": None, "raise_on_status": False, "backoff_factor": 0.25}
-# A server that never answered is a wrong address. One that did is restarting: it gets about a minute.
-_FIRST_CONTACT = urllib3.Retry(1, status_forcelist=(429, 502, 503, 504), **_RETRIED)  # type: ignore[arg-type]
-_PATIENT = urllib3.Retry(8, status_forcelist=(429, 502, 503, 504), **_RETRIED)  # type: ignore[arg-type]
 
 
 class ApiError(StopError):
-    """`status` is 0 if there was no answer."""
+    """`status` is 0 if there was no answer. It is `slow` if a connection was made, and no answer came in time."""
+
+    slow = False
+    retry_after: int | None = None
 
     def __init__(self, status: int, message: str, server: str) -> None:
         code, summary, fix = {
@@ -44,15 +47,17 @@ class ApiError(StopError):
         }.get(status, ("api-refused", f"a request failed with {status} at", "clear the cause and run again"))
         super().__init__(Finding(code, f"{summary} the API server {server}", fix, [message]))
         self.status, self.message = status, message
+        self.said: Obj = {}
 
 
 class Api:
     def __init__(self, params: Mapping[str, Any]) -> None:
-        self.settings = credentials.load(params)
+        self._login, self._away_since = credentials.Login(params), 0.0
+        self.settings = self._login.settings
         self.settings.connection_pool_maxsize = 2 * _CONCURRENCY
         self._pool = client.ApiClient(self.settings).rest_client.pool_manager
-        retries = _PATIENT if params["api_was_up"] else _FIRST_CONTACT
-        self.version = json.loads(self._send("GET", "/version", retries=retries, seconds=4).data)["gitVersion"]
+        patience = retry.PATIENT if params["api_was_up"] else retry.FIRST_CONTACT
+        self.version = json.loads(self._send("GET", "/version", patience=patience, seconds=4).data)["gitVersion"]
 
     def kubeconfig(self) -> Obj:
         return credentials.as_kubeconfig(self.settings)
@@ -82,7 +87,14 @@ class Api:
     def pages(self, query: Query) -> Iterator[Obj]:
         options = {**query.selectors, "limit": str(_PAGE)}
         while True:
-            page = self._call("GET", f"{query.resource.path(query.namespace)}?{urlencode(options)}")
+            try:
+                page = self._call("GET", f"{query.resource.path(query.namespace)}?{urlencode(options)}")
+            except ApiError as error:  # If the first page's version is gone, the server offers to go on from now.
+                onward = error.said.get("metadata", {}).get("continue")
+                if error.status != HTTPStatus.GONE or onward in (None, options.get("continue")):
+                    raise
+                options["continue"] = onward
+                continue
             if not page:
                 return
             yield page
@@ -91,9 +103,14 @@ class Api:
                 return
 
     def watch(self, query: Query, version: str) -> Iterator[Obj]:
+        """It returns once the server has taken the watch."""
         options = {"watch": 1, "resourceVersion": version, "allowWatchBookmarks": 1, "timeoutSeconds": _WATCH_SECONDS}
         path = f"{query.resource.path(query.namespace)}?{urlencode({**query.selectors, **options})}"
-        answer = self._send("GET", path, seconds=_WATCH_SECONDS + 10, preload_content=False)
+        return self._events(
+            self._send("GET", path, patience=retry.ONCE, seconds=_WATCH_SECONDS + 3, preload_content=False)
+        )
+
+    def _events(self, answer: Any) -> Iterator[Obj]:
         try:
             yield from map(json.loads, answer)
         except (urllib3.exceptions.HTTPError, ValueError) as error:
@@ -121,11 +138,11 @@ class Api:
     def log(self, pod: Obj, container: str, *, previous: bool = False) -> str:
         options = urlencode({"container": container, "tailLines": _LOG_LINES, "limitBytes": _LOG_BYTES})
         path = f"{PODS.path(namespace_of(pod), name_of(pod))}/log?{options}{'&previous=true' * previous}"
-        return str(self._send("GET", path, retries=_FIRST_CONTACT, seconds=10).data.decode(errors="replace"))
+        return str(self._send("GET", path, patience=retry.THROUGH_KUBELET, seconds=10).data.decode(errors="replace"))
 
     def proxied(self, path: str, seconds: float) -> Obj:
         """JSON from a pod or a Service. It is asked once, since a 503 here is not the API server's own."""
-        answer: Obj = json.loads(self._send("GET", path, retries=False, seconds=seconds).data)
+        answer: Obj = json.loads(self._send("GET", path, patience=retry.ONCE, seconds=seconds).data)
         return answer
 
     def _resources(self, api_version: str) -> Sequence[Obj]:
@@ -149,30 +166,61 @@ class Api:
         body: Obj | None = None,
         content_type: str = "application/json",
         *,
-        seconds: float = 60,
+        patience: retry.Patience = retry.PATIENT,
         **options: Any,
+    ) -> Any:
+        """The time that the server has been away is shared, so a thousand requests do not each wait it out."""
+        data, repeats = None if body is None else json.dumps(body).encode(), 0
+        while True:
+            login = self._login.headers()
+            try:
+                answer = self._request(method, path, data, {**login, "Content-Type": content_type}, **options)
+            except ApiError as error:
+                now = time.monotonic()
+                away = (
+                    error.status in (0, HTTPStatus.TOO_MANY_REQUESTS) or error.status > HTTPStatus.INTERNAL_SERVER_ERROR
+                )
+                self._away_since = since = (self._away_since or now) if away else 0.0
+                pause = patience.pause(error.status, repeats, since and now - since, error.retry_after, slow=error.slow)
+                if error.status == HTTPStatus.UNAUTHORIZED and repeats < _RENEWALS and self._login.renew(login):
+                    pause = 0
+                if pause is None:
+                    raise
+                time.sleep(pause * random.uniform(1, 1.25))  # So that many do not come back as one.
+                repeats += 1
+            else:
+                self._away_since = 0.0
+                return answer
+
+    def _request(
+        self, method: str, path: str, data: bytes | None, headers: Obj, *, seconds: float = 60, **options: Any
     ) -> Any:
         server = self.settings.host.rstrip("/")
         try:
             answer = self._pool.request(
                 method,
                 server + path,
-                body=None if body is None else json.dumps(body).encode(),
-                headers={
-                    **credentials.headers(self.settings),
-                    "Content-Type": content_type,
-                    "User-Agent": "gpuops.bringup",
-                },
+                body=data,
+                headers={**headers, "User-Agent": "gpuops.bringup"},
                 timeout=urllib3.Timeout(connect=min(seconds, 10), read=seconds),
-                **{"retries": _PATIENT, **options},
+                retries=False,
+                **options,
             )
+            is_json = "json" in answer.headers.get("Content-Type", "")
+            if answer.status < HTTPStatus.MULTIPLE_CHOICES and (is_json or "/log?" in path):
+                return answer
+            text = answer.data.decode(errors="replace")
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise ApiError(0, str(getattr(error, "reason", error)), server) from error
-        is_json = "json" in answer.headers.get("Content-Type", "")
-        if answer.status >= HTTPStatus.BAD_REQUEST or not (is_json or "/log?" in path):
-            text = json.loads(answer.data).get("message", "") if is_json else answer.data.decode(errors="replace")[:200]
-            raise ApiError(answer.status, text.strip(), server)
-        return answer
+            failure = ApiError(0, str(error), server)
+            failure.slow = isinstance(error, urllib3.exceptions.ReadTimeoutError)
+            raise failure from error
+        said: Obj = {"message": text[:200]}
+        with suppress(ValueError, TypeError):  # A proxy's error page is not the API server's Status.
+            said = {**said, **json.loads(text)}
+        failure = ApiError(answer.status, str(said["message"]).strip(), server)
+        asked = answer.headers.get("Retry-After", "")
+        failure.retry_after, failure.said = max(int(asked), 1) if asked.isdecimal() else None, said
+        raise failure
 
 
 def each(work: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:

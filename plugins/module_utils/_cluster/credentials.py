@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import os
+import threading
 from pathlib import Path
 from typing import Any, Mapping
 
@@ -18,6 +20,26 @@ _OVERRIDES = {
     "client_key": "key_file",
     "validate_certs": "verify_ssl",
 }
+
+
+class Login:
+    """Credentials that several threads share. A credential plugin runs for one of them at a time."""
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        self._params, self._lock = params, threading.Lock()
+        self.settings = load(params)
+
+    def headers(self) -> dict[str, str]:
+        with self._lock:
+            return headers(self.settings)
+
+    def renew(self, refused: Mapping[str, str]) -> bool:
+        """A token can end before its time, or have none. Return whether there is another one now."""
+        with self._lock:
+            if headers(self.settings) == refused:
+                new = load(self._params)
+                self.settings.api_key, self.settings.refresh_api_key_hook = new.api_key, new.refresh_api_key_hook
+            return headers(self.settings) != refused
 
 
 def load(params: Mapping[str, Any]) -> client.Configuration:
@@ -45,7 +67,8 @@ def load(params: Mapping[str, Any]) -> client.Configuration:
 
 def headers(settings: client.Configuration) -> dict[str, str]:
     """Asked for each request, since this is what renews an expired token."""
-    value = settings.auth_settings().get("BearerToken", {}).get("value")
+    # Renewing also puts the kubeconfig's server back in place of the options', so it gets a copy. Tokens are shared.
+    value = copy.copy(settings).auth_settings().get("BearerToken", {}).get("value")
     return {"Authorization": value} if value else {}
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import shutil
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Iterator
 
@@ -58,9 +59,16 @@ def replace_file(path: Path, content: str, mode: int = 0o644) -> None:
 @contextmanager
 def beside(path: Path, content: str, mode: int = 0o644) -> Iterator[Path]:
     """A file next to `path`, on disk and with the same mode, owner and labels, ready to be moved."""
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".tmp")
+    prefix = f".{path.name}.gpuops."
+    for other in (file for file in listing(path.parent) if file.name.startswith(prefix)):
+        with suppress(OSError), other.open("r+b") as left:  # One that is not locked was left by a killed run.
+            fcntl.flock(left, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            other.unlink()
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=prefix, suffix=".tmp")
     try:
         with os.fdopen(descriptor, "wb") as file:
+            with suppress(OSError):
+                fcntl.flock(file, fcntl.LOCK_EX)
             if path.exists():
                 shutil.copystat(path, name)
                 os.chown(name, path.stat().st_uid, path.stat().st_gid)
@@ -69,6 +77,6 @@ def beside(path: Path, content: str, mode: int = 0o644) -> Iterator[Path]:
             file.write(content.encode())
             file.flush()
             os.fsync(descriptor)
-        yield Path(name)
+            yield Path(name)
     finally:
         Path(name).unlink(missing_ok=True)

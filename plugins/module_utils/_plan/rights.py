@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Iterator, Sequence
 
 from .._cluster import rights
-from .._cluster.objects import namespace_of
+from .._cluster.objects import Obj, annotations_of, namespace_of
 from .._conflicts.owners import Owner
 from .._release.change import INSTALL, NOTHING, Change
 from .._release.site import Site
@@ -17,6 +17,7 @@ def needed_rights(
     yield from rights.rights("watch", "nodes clusterpolicies.nvidia.com")
     yield from rights.rights("patch", "nodes")
     yield from rights.rights("list", "pods runtimeclasses.node.k8s.io")
+    yield from rights.rights("list", "nvidiadrivers.nvidia.com")
     yield from rights.rights("list watch", "pods events daemonsets.apps", site.namespace)
     yield from rights.rights("create delete watch", "pods", verify_namespace or site.namespace)
     yield from rights.rights("get", "pods/log", verify_namespace or site.namespace)
@@ -24,11 +25,13 @@ def needed_rights(
         yield from rights.rights(
             "create patch", "secrets configmaps serviceaccounts deployments.apps daemonsets.apps", site.namespace
         )
-        yield from rights.rights("create delete patch watch", "leases.coordination.k8s.io", site.namespace)
+        yield from rights.rights("create delete get list patch watch", "leases.coordination.k8s.io", site.namespace)
     if change.action != NOTHING:
-        yield from rights.rights(
-            "create patch", "clusterpolicies.nvidia.com customresourcedefinitions.apiextensions.k8s.io"
-        )
+        yield from rights.rights("create get list patch watch", "customresourcedefinitions.apiextensions.k8s.io")
+        yield from rights.rights("create patch", "clusterpolicies.nvidia.com")
+        yield from rights.rights("get list update", "secrets", site.namespace)  # Helm's own record.
+        for item in change.rendering.objects:
+            yield from _for_helm(item, site.namespace)
         yield from rights.rights("create escalate bind", "clusterroles.rbac.authorization.k8s.io")
         yield from rights.rights("create", "clusterrolebindings.rbac.authorization.k8s.io")
     if change.action == INSTALL:
@@ -40,3 +43,15 @@ def needed_rights(
             yield from rights.rights("delete watch", f"{kind.plural}.{kind.group}".rstrip("."), namespace)
         if owner.helm_chart:
             yield from rights.rights("delete", "helmcharts.helm.cattle.io", namespace_of(owner.helm_chart))
+
+
+def _for_helm(item: Obj, namespace: str) -> list[rights.Right]:
+    """The chart's own kinds are not served before the install, so the plural is worked out and not looked up."""
+    kind, hook = item["kind"].lower(), annotations_of(item).get("helm.sh/hook")
+    if hook and not ("install" in hook or "upgrade" in hook):
+        return []
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") else f"{kind}es" if kind.endswith("s") else f"{kind}s"
+    resource = f"{plural}.{item['apiVersion'].rpartition('/')[0]}".rstrip(".")
+    everywhere = kind.startswith("cluster") or kind.endswith(("class", "nvidiadriver", "nodefeaturerule"))
+    verbs = "create delete get list watch" if hook else "create get patch"
+    return rights.rights(verbs, resource, "" if everywhere else namespace_of(item) or namespace)

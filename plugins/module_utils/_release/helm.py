@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import fcntl
 import json
+import os
 import re
 import shutil
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Iterator, Mapping
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from .._cluster.api import Api
 
 _SECONDS = 360  # Helm itself gives a hook five minutes.
+_MARK = "workspace.lock"
 _OLDEST = (3, 13)  # For labels on a revision.
 _INSTALL = "install Helm 3 or 4 (https://helm.sh/docs/intro/install/) where the cluster tasks run"
 # Settings in the caller's environment that would send Helm to another cluster or another store.
@@ -65,5 +68,19 @@ def as_text(data: object) -> str:
 
 @contextmanager
 def workspace() -> Iterator[Helm]:
-    with tempfile.TemporaryDirectory(prefix="gpuops-") as folder:
-        yield Helm(Path(folder))
+    """A private folder, locked while in use. That of a killed run holds credentials, so the next run removes it."""
+    for mark in Path(tempfile.gettempdir()).glob(f"gpuops-*/{_MARK}"):
+        with suppress(OSError):
+            if mark.parent.lstat().st_uid == os.getuid():
+                with mark.open("r+b") as other:
+                    fcntl.flock(other, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    shutil.rmtree(mark.parent)
+    folder = Path(tempfile.mkdtemp(prefix="gpuops-"))
+    with (folder / "new").open("wb") as lock:
+        try:
+            with suppress(OSError):  # Some file systems have no locks.
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                (folder / "new").rename(folder / _MARK)
+            yield Helm(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)

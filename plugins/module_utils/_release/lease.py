@@ -44,6 +44,16 @@ def held(api: Api, namespace: str, progress: Callable[[str], None]) -> Iterator[
             _if_ours(api, namespace, holder, lambda lease: api.delete(LEASES, lease, preconditions=_version(lease)))
 
 
+def exists(api: Api, namespace: str) -> bool:
+    """A run that was killed just after its change has left it. An account that may not look could not remove it."""
+    try:
+        return api.get(LEASES, NAME, namespace) is not None
+    except ApiError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        return False
+
+
 def _acquire(api: Api, namespace: str, holder: str, progress: Progress) -> None:
     """A Lease has expired once we have watched it go unrenewed for its duration, so clocks need not agree."""
     seen, since, other = None, 0.0, "nobody"

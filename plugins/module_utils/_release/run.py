@@ -69,7 +69,7 @@ def run(call: Call) -> dict[str, Any]:
             each(lambda node: api.patch(NODES, node, proof.Proof().as_patch()), work.new)
             if work.change.action == INSTALL:
                 prepare_namespace(api, work.site)
-            if work.change.action != NOTHING or work.change.objects:
+            if work.change.action != NOTHING or work.change.objects or lease.exists(api, namespace):
                 with lease.held(api, namespace, call.progress):
                     if read_release(api, work.site.name, namespace) != work.site.release:  # Another run came first.
                         work = _decide(call, api, helm, request)
