@@ -105,7 +105,8 @@ def test_gone_for_good_in_the_wait():
     assert_converges()
 
 
-@pytest.mark.parametrize("fault", some([500, LOSE, DROP], 0))
+@only_in_full
+@pytest.mark.parametrize("fault", [500, LOSE, DROP])
 def test_helm_is_hit_from_its_second_write_on(fault):
     def rule(request):
         writes = [item for item in api.requests if item.by_helm and item.is_write]

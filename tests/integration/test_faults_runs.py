@@ -88,7 +88,8 @@ def test_the_pods_of_a_killed_run_free_their_gpus_by_themselves():
     assert_converges()
 
 
-@pytest.mark.parametrize("limits", some([("gpu-1", "gpu-2"), ("all", "all")], 0), ids=" and ".join)
+@only_in_full
+@pytest.mark.parametrize("limits", [("gpu-1", "gpu-2"), ("all", "all")], ids=" and ".join)
 def test_two_first_runs_at_once(limits):
     faults.fresh()
     with ThreadPoolExecutor() as pool:

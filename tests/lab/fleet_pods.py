@@ -5,6 +5,7 @@ import re
 import shutil
 
 from .images import VECTORADD
+from .node import HOST_DRIVER
 from .paths import SOURCE
 
 GPU = "nvidia.com/gpu"
@@ -71,7 +72,7 @@ class Machine:
         self.own = {"driver"} if node.path("opt/bin/nvidia-smi").exists() else set()
         if node.path("var/lib/lab/advertised").exists():
             self.own |= {"toolkit", "plugin"}
-        self.has, self.fault, self.driver, self.replicas = set(self.own), None, None, 1
+        self.has, self.fault, self.driver, self.replicas = set(self.own), None, HOST_DRIVER, 1
 
     @property
     def has_handler(self):
@@ -147,6 +148,8 @@ class Machine:
         if not cards:
             return Fate(1, _NO_MEMORY.format("no CUDA-capable device is detected"))
         listed = "".join(f"GPU {index}: {card['NAME']} (UUID: {card['UUID']})\n" for index, card in enumerate(cards))
+        if "--query-gpu=driver_version" in script:
+            listed += f"{self.driver}\n" * len(cards)
         log = (listed if "nvidia-smi" in script else "") + _ADDED
         if cards[0]["ERROR"] == "1":
             return Fate(1, f"{log}Result verification failed at element 0!\n")
