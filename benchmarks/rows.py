@@ -25,10 +25,10 @@ def playbook(name, *flags, code=0, **variables):
     return lambda: measure(command(name, *flags, **variables), code)
 
 
-def task(module, hosts="localhost", **arguments):
+def task(module, on="localhost", **arguments):
     file = RUN / f"{module}.yml"
-    tasks = [{module: arguments, "become": hosts != "localhost"}]
-    file.write_text(json.dumps([{"hosts": hosts, "gather_facts": False, "tasks": tasks}], default=str))
+    tasks = [{module: arguments, "become": on != "localhost"}]
+    file.write_text(json.dumps([{"hosts": on, "gather_facts": False, "tasks": tasks}], default=str))
     return file
 
 

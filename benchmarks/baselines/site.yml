@@ -6,12 +6,13 @@
     looks: "{{ ansible_play_hosts | map('extract', hostvars, ['look', 'stdout']) }}"
     derived:
       driver: {enabled: "{{ looks | reject('search', 'UUID') | length > 0 }}"}
+      cdi: {enabled: "{{ looks | reject('search', 'enable_cdi = true') | length == 0 }}"}
   tasks:
     - shell: |
         grep -q 0x10de /sys/bus/pci/devices/*/vendor || exit 1
         nvidia-smi -L
         command -v nvidia-container-runtime
-        containerd config dump | grep runtimes.nvidia
+        containerd config dump | grep -e runtimes.nvidia -e enable_cdi
         systemctl is-active --quiet nvidia-dcgm-exporter && echo exporter-runs
         true
       become: true
