@@ -6,12 +6,13 @@
     looks: "{{ ansible_play_hosts | map('extract', hostvars, ['look', 'stdout']) }}"
     derived:
       driver: {enabled: "{{ looks | reject('search', 'UUID') | length > 0 }}"}
+      cdi: {enabled: "{{ looks | reject('search', 'enable_cdi = true') | length == 0 }}"}
   tasks:
     - shell: |
         grep -q 0x10de /sys/bus/pci/devices/*/vendor || exit 1
         nvidia-smi -L
         command -v nvidia-container-runtime
-        containerd config dump | grep runtimes.nvidia
+        containerd config dump | grep -e runtimes.nvidia -e enable_cdi
         systemctl is-active --quiet nvidia-dcgm-exporter && echo exporter-runs
         true
       become: true
@@ -43,10 +44,10 @@
         - kubernetes.core.k8s_info: {kind: Node, label_selectors: [nvidia.com/gpu.present=true]}
           register: found
           until: >-
-            found.resources | map(attribute='status.allocatable') | selectattr('nvidia.com/gpu', 'defined')
-            | rejectattr('nvidia.com/gpu', 'eq', '0') | length == ansible_play_hosts | length
+            found.resources | map(attribute='status.allocatable') | map('to_json')
+            | select('search', 'nvidia.com/gpu": "[1-9]') | length == ansible_play_hosts | length
           delay: 1
-          retries: 600
+          retries: 300
         - kubernetes.core.k8s:
             definition: "{{ lookup('template', 'pods.j2') | replace('image: vectoradd', 'image: ' ~ gpu_verify_image) | from_yaml_all }}"
           vars: {nodes: "{{ found.resources }}"}
