@@ -89,9 +89,11 @@ def test_capacity_one_and_nothing_runs(kube, tmp_path):
     exported = tmp_path / "gpu-operator-values.yml"
     assert yaml.safe_load(exported.read_text())["driver"] == {"enabled": False}
     done = playbook(last.split()[1], **BEHIND_PROXY)
-    assert done.verdicts["gpu-1"] in ("passed", "busy"), done
+    assert done.verdicts["gpu-1"] in ("passed", "gpus-busy"), done.output  # The waiting pod may be the faster.
     await_phase("jupyter", "Succeeded")
-    profile = yaml.safe_load(printed(playbook("gpuops.bringup.verify"), "The same for JupyterHub"))
+    done = playbook("gpuops.bringup.verify")
+    assert done.verdicts == {"gpu-1": "passed"}, done
+    profile = yaml.safe_load(printed(done, "The same for JupyterHub"))
     assert profile["singleuser"]["profileList"][0]["kubespawner_override"] == {
         "extra_resource_limits": {"nvidia.com/gpu": "1"},
         "extra_pod_config": {"runtimeClassName": "nvidia"},
