@@ -18,7 +18,7 @@ ADDRESS = f"{SUBNET}.9"
 URL = f"http://{ADDRESS}:9090"
 GATE_PORT, STATE_METRICS_PORT = 9091, 8080
 GATE, GATE_CA, TOKEN = f"https://{ADDRESS}:{GATE_PORT}", STATE / "gate.crt", "gate-t0ken"
-CONFIG = STATE / "prometheus.yml"
+CONFIG = STATE / "prometheus" / "config.yml"
 GROUP, NAMESPACE = "monitoring.coreos.com/v1", "monitoring"
 LOCATION = f"/apis/{GROUP}/namespaces/{NAMESPACE}/prometheuses/main"
 RELEASE = {"release": "stack"}
@@ -29,12 +29,13 @@ def launch():
     inside = network.attach("monitoring", ADDRESS)
     for node in (Node(item["metadata"]["name"]) for item in kube.items("/api/v1/nodes")):
         run(*inside, "ip", "route", "add", f"10.244.{node.number}.0/24", "via", node.address)
+    CONFIG.parent.mkdir()
     CONFIG.write_text("{}")
     certificates.make(GATE_CA, ADDRESS)
     loader = next(PROMETHEUS.glob("usr/lib/*-linux-gnu/ld-linux-*"))
     program = [loader, "--library-path", loader.parent, PROMETHEUS / "usr/bin/prometheus"]
     flags = [f"--config.file={CONFIG}", f"--storage.tsdb.path={STATE}/tsdb", "--web.enable-lifecycle"]
-    start("prometheus", *inside, *program, *flags)
+    start("prometheus", *inside, *program, *flags, "--scrape.discovery-reload-interval=1s")
     _declare(kube)
     until("Prometheus", lambda: urlopen(f"{URL}/-/ready", timeout=5).read())
     start("prometheus-operator", *inside, sys.executable, "-m", "tests.lab.standins.prometheus_operator")
@@ -75,8 +76,11 @@ def _declare(kube):
     status["conditions"] = [{"type": "Ready", "status": "True"}]
     kube.patch(f"{home}/pods/prometheus-main-0/status", {"status": status})
     for name, port in {"prometheus": 9090, "kube-state-metrics": STATE_METRICS_PORT}.items():
-        spec = {"selector": labels, "ports": [{"name": "metrics", "port": port}]}
-        kube.call("POST", f"{home}/services", {"metadata": {"name": name, "labels": {"app": name}}, "spec": spec})
+        metadata, ports = {"name": name, "labels": {"app": name}}, [{"name": "metrics", "port": port}]
+        address = {"ip": ADDRESS, "targetRef": {"kind": "Pod", "namespace": NAMESPACE, "name": "prometheus-main-0"}}
+        kube.call("POST", f"{home}/services", {"metadata": metadata, "spec": {"ports": ports}})
+        subsets = [{"addresses": [address], "ports": ports}]
+        kube.call("POST", f"{home}/endpoints", {"metadata": metadata, "subsets": subsets})
     monitor("kube-state-metrics")
 
 

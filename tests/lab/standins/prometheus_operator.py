@@ -4,6 +4,7 @@ Beside it run what a monitoring stack has: kube-state-metrics, and a gate that w
 """
 
 import http.server
+import itertools
 import json
 import re
 import ssl
@@ -14,9 +15,8 @@ from urllib.parse import urlencode
 
 import urllib3
 
-from ..kube import ADMIN_TOKEN, Kube
+from ..kube import Kube
 from ..monitoring import ADDRESS, CONFIG, GATE_CA, GATE_PORT, GROUP, LOCATION, STATE_METRICS_PORT, TOKEN, URL
-from ..paths import API, CA
 
 META = "__meta_kubernetes_"
 kube = Kube()
@@ -58,21 +58,34 @@ def job(monitor, index, endpoint):
     ]
     copied = {"namespace": "namespace", "service": "service_name", "job": "service_name", "pod": "pod_name"}
     rules += [{"source_labels": [META + source], "target_label": label} for label, source in copied.items()]
-    discovery = {
-        "role": "endpoints",
-        "namespaces": {"names": [namespace]},
-        "api_server": API,
-        "authorization": {"credentials": ADMIN_TOKEN},
-        "tls_config": {"ca_file": str(CA)},
-    }
     times = {"interval": "scrape_interval", "scrapeTimeout": "scrape_timeout"}
     return {
         "job_name": f"serviceMonitor/{namespace}/{monitor['metadata']['name']}/{index}",
-        "kubernetes_sd_configs": [discovery],
+        "file_sd_configs": [{"files": [discover(namespace)]}],
         "relabel_configs": rules + snake_case(endpoint.get("relabelings", ())),
         "metric_relabel_configs": snake_case(endpoint.get("metricRelabelings", ())),
         **{name: endpoint[key] for key, name in times.items() if key in endpoint},
     }
+
+
+def discover(namespace):
+    """Debian builds Prometheus without Kubernetes discovery. This writes what its role `endpoints` would find."""
+    groups = []
+    for item in kube.items(f"/api/v1/namespaces/{namespace}/endpoints"):
+        service = {f"service_label_{key}": value for key, value in item["metadata"].get("labels", {}).items()}
+        service |= {"namespace": namespace, "service_name": item["metadata"]["name"]}
+        for subset in item.get("subsets", ()):
+            addresses = [*subset.get("addresses", ()), *subset.get("notReadyAddresses", ())]
+            for address, port in itertools.product(addresses, subset["ports"]):
+                pod = {"pod_name": address["targetRef"]["name"], "pod_node_name": address.get("nodeName", "")}
+                found = {**service, **pod, "endpoint_port_name": port["name"]}
+                labels = {META + re.sub(r"\W", "_", key): value for key, value in found.items()}
+                groups.append({"targets": [f"{address['ip']}:{port['port']}"], "labels": labels})
+    file, text = CONFIG.with_name(f"targets-{namespace}.json"), json.dumps(groups)
+    if not file.exists() or file.read_text() != text:
+        file.with_suffix(".new").write_text(text)
+        file.with_suffix(".new").rename(file)
+    return str(file)
 
 
 def snake_case(rules):
