@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from plugins.module_utils._entry import Call
 from plugins.module_utils._findings import errors
+from plugins.module_utils._metrics.monitor import Monitors
 from plugins.module_utils._plan.derive import derive
 from plugins.module_utils._release import offline
 from plugins.module_utils._release.change import known_to
@@ -58,7 +59,11 @@ def test_the_charts_own_values_raise_no_alarm(helm, chart):
 )
 def test_derived_values_raise_no_alarm(helm, chart, fields):
     host = machine(**fields)
-    values = known_to(chart, derive([host], site(host.node), chart.defaults, {}))
+    labels = {"app.kubernetes.io/part-of": "stack"}
+    prometheus = {"metadata": {}, "spec": {"serviceMonitorSelector": {"matchLabels": labels}}}
+    values = known_to(chart, derive([host], site(host.node), chart.defaults, {}, Monitors([prometheus], [], [])))
+    assert values["dcgmExporter"]["serviceMonitor"]["additionalLabels"] == labels
+    assert values["dcgmExporter"]["serviceMonitor"]["relabelings"]
     assert "enabled" in values["driver"]
     assert problems(helm, chart, values) == []
 
