@@ -60,7 +60,7 @@ def judge(found=(), target=None, *, twice=False, age=900, stuck=None, monitors=N
     fleet = {"gpu-1": node(labels=labels, gpus=more.get("gpus", 2))}
     answers = Answers(more.get("now", NOW), list(found), more.get("allocatable", {}), [target] if target else [])
     earlier = [replace(target, scraped="1")] if twice else []
-    verdict = Chain(Snapshot(objects, None), fleet, answers, earlier=earlier).verdict("gpu-1", more.get("known"))
+    verdict = Chain(Snapshot(objects, None), fleet, answers, earlier=earlier).verdict("gpu-1", more.get("facts"))
     said = [f"{finding.severity} {finding.code}" for finding in verdict.findings]
     return " | ".join([verdict.status, *said, *["waits"] * bool(verdict.waiting)])
 
@@ -112,7 +112,10 @@ CASES = {
     "one GPU of two": ({"found": series("a")}, "failed | error gpu-series-missing"),
     "one of two, at the start": ({"found": series("a"), "age": 30}, "failed | error gpu-series-missing | waits"),
     "one of two, scraped otherwise": ({"found": series("a"), **NO_MONITOR}, "partial | warning gpu-series-missing"),
-    "the host showed more": ({"found": series(), "known": 3}, "failed | error gpu-series-missing"),
+    "the host showed more": (
+        {"found": series(), "facts": replace(machine().facts, gpus=machine().facts.gpus * 3)},
+        "failed | error gpu-series-missing",
+    ),
     "slices are not GPUs": ({"found": series(), "gpus": 8, "spec": SHARED}, "proved"),
     "slices of three GPUs": (
         {"found": series(), "gpus": 12, "spec": SHARED, "labels": {"nvidia.com/gpu.count": "3"}},

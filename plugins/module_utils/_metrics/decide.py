@@ -11,11 +11,12 @@ from dataclasses import dataclass, replace
 from typing import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import urlsplit
 
-from .._cluster import nodes
+from .._cluster import hardware, nodes
 from .._cluster.objects import Obj, full_name, is_ready, labels_of, name_of, search
 from .._diagnosis.layers import monitoring
 from .._diagnosis.snapshot import Snapshot, seconds_of
 from .._findings import ERROR, INFO, WARNING, Finding, errors
+from .._host.model import HostFacts
 from .._programs import PORT
 from .._release.operands import EXPORTER, PLUGIN
 from .model import ALLOCATABLE, KINDS, Answers, Series, Target
@@ -79,10 +80,9 @@ class Chain:
         self._series = self._by_node()
         self._targets = _by_address(answers.targets)
 
-    def verdict(self, name: str, gpus: int | None = None) -> Verdict:
-        """`gpus` is the number that the host itself showed."""
+    def verdict(self, name: str, facts: HostFacts | None = None) -> Verdict:
         series = self._series.get(name)
-        verdict = self._of_series(name, series, gpus) if series else self._why_none(name)
+        verdict = self._of_series(name, series, facts) if series else self._why_none(name)
         return replace(verdict, findings=[finding.on(name) for finding in verdict.findings])
 
     def has_series(self, name: str) -> bool:
@@ -184,9 +184,9 @@ class Chain:
         # An exporter that has just started refuses connections.
         return Verdict(FAILED, [finding], "" if again and (dropped or not self._is_young(pod)) else "the next scrape")
 
-    def _of_series(self, name: str, series: Sequence[Series], gpus: int | None) -> Verdict:
+    def _of_series(self, name: str, series: Sequence[Series], facts: HostFacts | None) -> Verdict:
         uuids = sorted({item.uuid for item in series})
-        expected = gpus or self._gpus_of(self._fleet[name])
+        expected = self._gpus_of(self._fleet[name], facts)
         findings = list(_gaps(series, uuids, expected))
         if not (self._meant and self._runs_exporter(name)):
             findings = [replace(finding, severity=WARNING) for finding in findings]
@@ -195,17 +195,21 @@ class Chain:
         waiting = "the remaining series" if findings and self._is_young(self._pods.get(name)) else ""
         return Verdict(status, [*findings, *_duplicates(series)], waiting, len(uuids))
 
-    def _gpus_of(self, node: Obj) -> int | None:
-        """Slices are not GPUs, so capacity counts only where the plugin has no config that could make any."""
-        labels, capacity = labels_of(node), nodes.gpu_resources(node, "capacity")
-        if "MIG" in labels.get(f"{nodes.GPU}.product", "") or any("mig-" in name for name in capacity):
+    def _gpus_of(self, node: Obj, facts: HostFacts | None) -> int | None:
+        """Slices are not GPUs, so capacity counts only where the plugin has no config that could make any.
+
+        A GPU in MIG mode has series only for its instances, and may have none.
+        """
+        known, capacity = hardware.of(node, facts), nodes.gpu_resources(node, "capacity")
+        if (
+            known.mig
+            or labels_of(node).get("nvidia.com/mig.config", "all-disabled") != "all-disabled"
+            or any("mig-" in name for name in capacity)
+        ):
             return None
-        if labels.get(f"{nodes.GPU}.count", "").isdigit():
-            return int(labels[f"{nodes.GPU}.count"])
         spec = self._seen.policy.get("spec")
         plain = spec and PLUGIN.enabled(spec) and not search("devicePlugin.config.name", spec)
-        whole = labels.get("nvidia.com/mig.config", "all-disabled") == "all-disabled"
-        return capacity.get(nodes.GPU) if plain and whole else None
+        return known.count or (capacity.get(nodes.GPU) if plain else None)
 
     def _state_metrics(self, name: str) -> Iterator[Finding]:
         amounts, offered = self._answers.allocatable.get(name, {}), nodes.allocatable(self._fleet[name])

@@ -12,6 +12,7 @@ from .._cluster.resources import NODES, PROMETHEUSES, Query
 from .._diagnosis.snapshot import Snapshot
 from .._entry import Call
 from .._findings import Finding, StopError, result
+from .._host.model import HostFacts
 from .._progress import Progress
 from . import decide, observe
 from .decide import Chain, Verdict
@@ -38,13 +39,15 @@ def run(call: Call) -> dict[str, Any]:
         return _outcome([decide.NO_PROMETHEUS if seen.knows("Prometheus") else decide.forbidden(seen.unread)])
     fleet = {name_of(node): node for node in api.list(Query(NODES))}
     matches = hosts.match(hosts.read_hosts(params["hosts"] or ()), list(fleet.values()))
-    gpus: dict[str, int | None]
+    wanted: dict[str, HostFacts | None]
     if params["hosts"] is not None:
-        gpus = {name: len(host.facts.container_gpus) if host.facts else None for name, host in matches.usable.items()}
+        wanted = {name: host.facts for name, host in matches.usable.items()}
     else:
-        gpus = dict.fromkeys(params["nodes"] or (name for name, node in fleet.items() if nodes.has_gpu(node)))
-    findings = [*matches.findings, *(nodes.not_found(name) for name in gpus if name not in fleet)]
-    verdicts, silent = _follow(call, api, seen, fleet, {name: gpus[name] for name in gpus if name in fleet}, settings)
+        wanted = dict.fromkeys(params["nodes"] or (name for name, node in fleet.items() if nodes.has_gpu(node)))
+    findings = [*matches.findings, *(nodes.not_found(name) for name in wanted if name not in fleet)]
+    verdicts, silent = _follow(
+        call, api, seen, fleet, {name: wanted[name] for name in wanted if name in fleet}, settings
+    )
     if silent and any(verdict.status != decide.PROVED for verdict in verdicts.values()):
         findings.append(decide.unreachable(silent))
     findings += [finding for verdict in verdicts.values() for finding in verdict.findings]
@@ -57,7 +60,7 @@ def _follow(
     api: Api,
     seen: Snapshot,
     fleet: Mapping[str, Obj],
-    gpus: Mapping[str, int | None],
+    wanted: Mapping[str, HostFacts | None],
     settings: Mapping[str, Any] | None,
 ) -> tuple[dict[str, Verdict], list[str]]:
     deadline, pause, progress = time.monotonic() + call.params["timeout"], 1.0, Progress(call.progress)
@@ -65,10 +68,10 @@ def _follow(
     while True:
         asked = observe.Round(api, seen, settings)
         chain = Chain(seen, fleet, asked.answers, named=bool(settings))
-        if not all(map(chain.has_series, gpus)):
+        if not all(map(chain.has_series, wanted)):
             asked.add_targets()
             chain = Chain(seen, fleet, asked.answers, named=bool(settings), earlier=earlier)
-        verdicts = {name: chain.verdict(name, count) for name, count in gpus.items()}
+        verdicts = {name: chain.verdict(name, facts) for name, facts in wanted.items()}
         waiting = {name: verdict.waiting for name, verdict in verdicts.items() if verdict.waiting}
         left = deadline - time.monotonic()
         if not waiting or left <= 0:
