@@ -119,7 +119,7 @@ def test_an_account_that_may_not_reach_prometheus_fails_no_node(tmp_path):
 def test_a_dropped_scrape_fails_that_host_only_unless_the_step_is_off():
     monitoring.drop_scrapes(NODES[0])
     wait_for("DCGM_FI_DEV_GPU_UTIL", 2)
-    done = playbook("gpuops.bringup.verify", gpu_verify_metrics_timeout=9999)
+    done = playbook("gpuops.bringup.verify")
     assert done.verdicts == {"gpu-1": "scrape-dropped", "gpu-2": "passed"}, done
     assert "dcgmExporter.hostNetwork: true" in done.stdout
 
@@ -179,7 +179,7 @@ def test_the_links_before_the_target(kube):
     def seen_after(change, settled):
         kube.patch(POLICY, {"spec": {"dcgmExporter": change}})
         until("the operator", settled)
-        return causes(look(nodes=["gpu-2"], timeout=9999))
+        return causes(look(nodes=["gpu-2"]))
 
     def monitors():
         return kube.items(f"/apis/{monitoring.GROUP}/namespaces/gpu-operator/servicemonitors")
@@ -199,6 +199,6 @@ def test_the_links_before_the_target(kube):
     [stuck] = re.findall(
         r"InvalidImageName.* (gpu-\d) ", run("kubectl", "get", "pods", "-n", "gpu-operator", "-o", "wide")
     )
-    assert causes(look(nodes=[stuck], timeout=9999)) == [(stuck, "exporter-not-ready", "error")]
+    assert causes(look(nodes=[stuck])) == [(stuck, "exporter-not-ready", "error")]
     kube.patch(POLICY, {"spec": {"dcgmExporter": {"enabled": False}}})
     assert codes(look(nodes=[stuck])) == ["metrics-not-checked"]
