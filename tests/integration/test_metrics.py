@@ -170,35 +170,44 @@ def test_two_sources_and_what_kube_state_metrics_lacks():
     ]
     assert "job old at" in result["findings"][0]["evidence"][0]
     assert statuses(result) == PROVED
-    run("kubectl", "delete", "pod", "old", "--wait=false")
+    run("kubectl", "delete", "pod", "old")
+    monitoring.monitor("kube-state-metrics")
+    wait_for("DCGM_FI_DEV_GPU_UTIL", 4)
 
 
 def test_the_links_before_the_target(kube):
     """The last test: it leaves the exporter off."""
 
-    def seen_after(change, settled):
-        kube.patch(POLICY, {"spec": {"dcgmExporter": change}})
-        until("the operator", settled)
-        return causes(look(nodes=["gpu-2"]))
+    def change(**exporter):
+        kube.patch(POLICY, {"spec": {"dcgmExporter": exporter}})
 
     def monitors():
         return kube.items(f"/apis/{monitoring.GROUP}/namespaces/gpu-operator/servicemonitors")
 
-    def unscraped():
-        wait_for("DCGM_FI_DEV_GPU_UTIL", 0)
-        return True
+    def exporters(*words):
+        return run("kubectl", *words, "--namespace=gpu-operator", "--selector=app=nvidia-dcgm-exporter")
 
-    unselected = {"serviceMonitor": {"additionalLabels": {"release": "other"}}}
-    assert seen_after(unselected, unscraped) == [("gpu-2", "servicemonitor-not-selected", "warning")]
-    absent = {"serviceMonitor": {"enabled": False}}
-    assert seen_after(absent, lambda: not monitors()) == [("gpu-2", "servicemonitor-absent", "warning")]
-    broken = {"version": "Not A Tag", "serviceMonitor": {"enabled": True, "additionalLabels": monitoring.RELEASE}}
-    kube.patch(POLICY, {"spec": {"dcgmExporter": broken}})
+    change(serviceMonitor={"additionalLabels": {"release": "other"}})
+    until("the job to go", lambda: b"gpu-operator/" not in urlopen(f"{monitoring.URL}/api/v1/status/config").read())
+    exporters("delete", "pods")  # Prometheus still shows their series, which prove nothing about new ones.
+    until("new exporters", lambda: exporters("get", "pods").count("1/1") == 2)
+    assert causes(look(nodes=["gpu-2"])) == [("gpu-2", "servicemonitor-not-selected", "warning")]
+
+    change(serviceMonitor={"enabled": False}, version="Not A Tag")
+    until("the monitor to go", lambda: not monitors())
+    pattern = r"InvalidImageName.* (gpu-\d) "
+    [stuck] = until("an exporter to be stuck", lambda: re.findall(pattern, exporters("get", "pods", "-o", "wide")))
+    [sound] = set(PASSED) - {stuck}
+    assert causes(look(nodes=[sound, stuck])) == [
+        (sound, "servicemonitor-absent", "warning"),
+        (stuck, "exporter-not-ready", "warning"),
+    ]
+
+    change(serviceMonitor={"enabled": True, "additionalLabels": monitoring.RELEASE})
     until("the monitor", monitors)
-    until("an exporter to be stuck", lambda: "InvalidImageName" in run("kubectl", "get", "pods", "-n", "gpu-operator"))
-    [stuck] = re.findall(
-        r"InvalidImageName.* (gpu-\d) ", run("kubectl", "get", "pods", "-n", "gpu-operator", "-o", "wide")
-    )
-    assert causes(look(nodes=[stuck])) == [(stuck, "exporter-not-ready", "error")]
-    kube.patch(POLICY, {"spec": {"dcgmExporter": {"enabled": False}}})
+    result = look()
+    assert causes(result)[0] == (stuck, "exporter-not-ready", "error")
+    assert statuses(result) == {stuck: "failed", sound: "proved"}
+
+    change(enabled=False)
     assert codes(look(nodes=[stuck])) == ["metrics-not-checked"]

@@ -234,7 +234,8 @@ def _by_address(targets: Iterable[Target]) -> dict[str | None, Target]:
 
 
 def _started(pod: Obj) -> float:
-    return max(map(seconds_of, search("status.containerStatuses[].state.running.startedAt", pod) or ()), default=0)
+    times = search("[metadata.creationTimestamp, status.containerStatuses[].state.running.startedAt][]", pod)
+    return max(map(seconds_of, times), default=0)
 
 
 def _series_missing(summary: str, seen: Sequence[str]) -> Finding:

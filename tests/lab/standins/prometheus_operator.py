@@ -77,7 +77,10 @@ def discover(namespace):
         for subset in item.get("subsets", ()):
             addresses = [*subset.get("addresses", ()), *subset.get("notReadyAddresses", ())]
             for address, port in itertools.product(addresses, subset["ports"]):
-                pod = {"pod_name": address["targetRef"]["name"], "pod_node_name": address.get("nodeName", "")}
+                pod = {
+                    "pod_name": address.get("targetRef", {}).get("name", ""),
+                    "pod_node_name": address.get("nodeName", ""),
+                }
                 found = {**service, **pod, "endpoint_port_name": port["name"]}
                 labels = {META + re.sub(r"\W", "_", key): value for key, value in found.items()}
                 groups.append({"targets": [f"{address['ip']}:{port['port']}"], "labels": labels})
