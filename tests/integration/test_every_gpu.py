@@ -59,7 +59,7 @@ def test_one_wrong_gpu_of_eight_is_named_and_mig_slices_are_not_gpus():
     done = site(gpu_verify_uncordon=True)
     assert done.verdicts == {"gpu-1": "gpu-wrong-result", "gpu-2": "passed", "gpu-3": "passed"}, done
     uuid = re.search("UUID=(.*)", EIGHT.path("var/lib/lab/pci/0000:15:00.0/card").read_text())[1]
-    assert f"seen: GPU {uuid} (NVIDIA H100" in done.stdout
+    assert f"seen: {uuid} (NVIDIA H100" in done.stdout
     assert re.search(r"gpu-1 +failed +8 .* 8 +7 of 8", done.stdout)
     assert re.search(r"gpu-3 +passed +2 .* 6 slices +[12] of 2", done.stdout)
     assert [node["spec"].get("unschedulable") for node in Kube().items("/api/v1/nodes")] == [True, None, None]

@@ -123,7 +123,7 @@ def has_ended(pod: Obj) -> bool:
 def _fault(pod: Obj, status: Obj, log: str, output: Output) -> Finding | None:
     if len(output.devices) > 1:
         return _not_isolated("a container sees more GPUs than it asked for", pod, output.devices)
-    named = [f"GPU {uuid} ({model})" for uuid, model in output.gpus.items()]
+    named = [f"{uuid} ({model})" for uuid, model in output.gpus.items()]
     if status["state"]["terminated"]["exitCode"]:
         cause = pods.explain(pod, status, log)[0]
         return replace(cause, evidence=[*named, *cause.evidence])
