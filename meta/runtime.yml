@@ -4,6 +4,7 @@ action_groups:
   cluster:
     - gpu_conflicts
     - gpu_diagnosis_info
+    - gpu_driver_upgrade
     - gpu_metrics_info
     - gpu_operator_export_info
     - gpu_operator_release

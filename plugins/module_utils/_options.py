@@ -107,3 +107,19 @@ PROMETHEUS: dict[str, Any] = {
 }
 
 NAMES: dict[str, Any] = {"type": "list", "elements": "str"}
+
+# The options of gpu_verify_pod. A driver upgrade makes the same call.
+VERIFY: dict[str, Any] = {
+    **CLUSTER,
+    "nodes": NAMES,
+    "hosts": HOSTS,
+    "image": {"default": VERIFY_IMAGE},
+    "command": NAMES,
+    "expect": EXPECT,
+    "test": TEST,
+    "uncordon": {"type": "bool", "default": False},
+    "mirror": MIRROR,
+    "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
+    "namespace": {},
+    "timeout": {"type": "int", "default": 300},
+}

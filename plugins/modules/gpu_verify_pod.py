@@ -158,22 +158,9 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, EXPECT, HOSTS, MIRROR, NAMES, TEST, VERIFY_IMAGE
+from ..module_utils._options import VERIFY
 
-ARGUMENTS: Params = {
-    **CLUSTER,
-    "nodes": NAMES,
-    "hosts": HOSTS,
-    "image": {"default": VERIFY_IMAGE},
-    "command": NAMES,
-    "expect": EXPECT,
-    "test": TEST,
-    "uncordon": {"type": "bool", "default": False},
-    "mirror": MIRROR,
-    "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},
-    "namespace": {},
-    "timeout": {"type": "int", "default": 300},
-}
+ARGUMENTS: Params = VERIFY
 
 
 def run(call: Call) -> Params:

@@ -83,7 +83,7 @@ def of_chart(chart):
         | {name_of(driver["manager"])}
         | {
             f"{name_of({**driver, 'version': version})}-{NODE_OS}"
-            for version in (driver["version"], outside.NEXT_DRIVER)
+            for version in (driver["version"], outside.NEXT_DRIVER, outside.BAD_DRIVER)
         }
     )
 

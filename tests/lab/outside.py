@@ -28,6 +28,7 @@ DEFAULT_VERSION = "v26.7.0"
 VERSION = os.environ.get("GPU_OPERATOR_VERSION") or DEFAULT_VERSION
 # A later chart, whose only news are its default driver and a field in its CRD.
 NEXT_VERSION, NEXT_DRIVER, NEXT_FIELD = "v99.0.0", "999.1.1", "novelty"
+BAD_DRIVER = "999.6.6"  # It loads, and the second GPU then gets its sums wrong: see standins/node/install-driver.
 
 
 def launch():

@@ -19,6 +19,7 @@ from .._cluster.objects import (
 )
 from .._findings import Finding
 from .._release.operands import CHAIN, DRIVER, EXPORTER, PLUGIN, TOOLKIT, VALIDATOR, Operand
+from .._upgrade.marks import keeps_driver_pod
 from . import pods
 from .layers import driver
 from .snapshot import ONE_SHOT_VALIDATORS, Snapshot, Standing, seconds_of
@@ -208,7 +209,8 @@ def _daemonset(snapshot: Snapshot, node: Obj, daemonset: Obj, title: str, settin
             return Standing(f"a pod of {title}", cause=nodes.taint_not_tolerated(node, taints, title, setting))
         return _no_pod(snapshot, daemonset, title)
     if _is_outdated(daemonset, pod) and (
-        not DRIVER.runs(daemonset) or search("spec.driver.upgradePolicy.autoUpgrade", snapshot.policy)
+        not DRIVER.runs(daemonset)
+        or (search("spec.driver.upgradePolicy.autoUpgrade", snapshot.policy) and not keeps_driver_pod(node))
     ):
         return _rollout_blocker(snapshot, daemonset) or Standing(f"{title} to be replaced")
     if is_ready(pod):

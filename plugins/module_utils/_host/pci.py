@@ -9,7 +9,7 @@ from .files import listing, read
 from .model import OPEN, PROPRIETARY, Gpu
 
 # Device IDs rise with each generation.
-MAXWELL, TURING, _BLACKWELL = 0x1340, 0x1E00, 0x2900
+MAXWELL, TURING, BLACKWELL = 0x1340, 0x1E00, 0x2900
 _GRACE_HOPPER = (0x2342, 0x2348)
 _DISPLAY, _BRIDGE = "0x03", "0x0680"
 
@@ -33,7 +33,7 @@ def _gpu(device: Path) -> Gpu:
     model = number(gpu)
     if model:
         gpu.needs_flavour = (
-            PROPRIETARY if model < TURING else OPEN if model >= _BLACKWELL or model in _GRACE_HOPPER else None
+            PROPRIETARY if model < TURING else OPEN if model >= BLACKWELL or model in _GRACE_HOPPER else None
         )
     # A line has start, end and flags. The driver needs the registers, and a window on the memory.
     regions = [line.split() for line in read(device / "resource").splitlines()[:6]]

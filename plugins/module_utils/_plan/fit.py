@@ -22,6 +22,7 @@ from .machine import Machine
 from .runtime import IN_VALUES
 
 _LAST_BRANCHES = ((pci.MAXWELL, 470), (pci.TURING, 580))  # For GPUs before each generation.
+_BLACKWELL_BRANCH = 570
 _GB10, _GB10_PLUGIN = "0x2e12", (0, 17, 4)
 
 
@@ -30,7 +31,7 @@ def misfits(machine: Machine, site: Site, values: Values) -> Iterator[Finding]:
         fix = f"install the driver on the host, or set driver.enabled: true {IN_VALUES}"
         yield Finding("driver-missing", "the host has no driver of its own, and the operator is set to bring none", fix)
     elif machine.facts.driver.source == NONE and not get(values, "driver.nvidiaDriverCRD.enabled"):
-        yield from _operators_driver(machine, values)
+        yield from operators_driver(machine, values)
     yield from runtime.findings(machine, values)
     yield from _plugin_for_gpu(machine, values)
     yield from _taints(machine, site, values)
@@ -82,7 +83,7 @@ def _plugin_for_gpu(machine: Machine, values: Values) -> Iterator[Finding]:
             )
 
 
-def _operators_driver(machine: Machine, values: Values) -> Iterator[Finding]:
+def operators_driver(machine: Machine, values: Values) -> Iterator[Finding]:
     gpus, kernel = machine.facts.container_gpus, machine.facts.kernel
     if kernel.refuses_unsigned and not get(values, "driver.usePrecompiled"):
         fix = (
@@ -115,6 +116,11 @@ def _operators_driver(machine: Machine, values: Values) -> Iterator[Finding]:
             f"set driver.version to a {last} release {IN_VALUES}",
             [f"PCI device {oldest:04x}"],
         )
+    newest = max(filter(None, map(pci.number, gpus)), default=pci.TURING)
+    if branch and newest >= pci.BLACKWELL and int(branch[0]) < _BLACKWELL_BRANCH:
+        summary = f"driver {get(values, 'driver.version')} is older than this GPU"
+        fix = f"set driver.version to a {_BLACKWELL_BRANCH} release or later {IN_VALUES}"
+        yield Finding("driver-too-old", summary, fix, [f"PCI device {newest:04x}"])
 
 
 def _taints(machine: Machine, site: Site, values: Values) -> Iterator[Finding]:

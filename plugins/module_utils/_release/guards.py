@@ -9,6 +9,7 @@ from .._cluster.nodes import DEPLOY, has_gpu
 from .._cluster.objects import full_name, labels_of, search
 from .._cluster.workloads import gpu_pods_on
 from .._findings import INFO, WARNING, Finding, listed
+from .._upgrade import marks
 from .._values.tree import get
 from . import chart as charts
 from . import network, review
@@ -37,7 +38,9 @@ def check(
     if change.action == INSTALL:
         findings += _pod_security(site)
     if site.release and (change.action == UPGRADE or change.objects) and not request.allow_disruption:
-        findings += [*_reach(site, change, scope), *_running_work(api, site, change)]
+        findings += [*_reach(site, change, scope), *(() if request.steered else _running_work(api, site, change))]
+    if site.release and not request.steered:
+        findings += marks.unsteered(site.nodes.values(), change.old, change.new)
     return findings
 
 

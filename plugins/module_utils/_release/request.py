@@ -18,6 +18,7 @@ class Request:
     proxy: Proxy
     mirror: Mirror
     allow_disruption: bool
+    steered: bool = False  # The caller holds the nodes, and lets each reload its driver in turn.
 
     @classmethod
     def from_params(cls, params: Mapping[str, Any]) -> Request:

@@ -15,6 +15,7 @@ from .._conflicts.run import SAVED_PREFIX, restore_command
 from .._entry import Call
 from .._findings import INFO, Finding, StopError, listed, result, stop_on_errors
 from .._progress import Progress
+from .._upgrade import marks
 from . import guards, holds, lease, network
 from . import site as sites
 from .apply import ADDED, POD_SECURITY, helm_failed
@@ -23,7 +24,6 @@ from .site import Site
 from .stored import RECORD_NAME, read_release
 
 _NAMESPACE_SECONDS = 60
-_UPGRADE_STATE = "nvidia.com/gpu-driver-upgrade-state"
 # What Kubernetes and the operator's election put in a namespace by themselves.
 _PASSING_KINDS = ("Event", "Lease", "Endpoints", "PodMetrics", "NodeFeature")
 _BUILT_IN = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"), ("Secret", RECORD_NAME))
@@ -58,9 +58,12 @@ def run(call: Call) -> dict[str, Any]:
     )
     diffs = [{"before": "".join(f"{line}\n" for line in lines), "after": ""}] if lines else []
     diffs += [holds.diff(held)] if held else []
+    marked = list(filter(marks.is_marked, site.nodes.values()))
+    diffs += [{"prepared": f"{name_of(node)}: the marks of a driver upgrade go\n"} for node in marked]
     findings = [] if call.check_mode or not lines else _remove(call, api, site, ours, added)
     if not call.check_mode:
         holds.apply(api, held)
+        each(lambda node: api.patch(NODES, node, marks.lift(node)), marked)
     return result(findings, changed=bool(diffs), diff=diffs, hosts=matches.names)
 
 
@@ -154,7 +157,7 @@ def _unlabel(api: Api, node: Obj) -> None:
     stale = [
         key
         for key, value in labels_of(node).items()
-        if (key.startswith(DEPLOY) and value != "false") or key == _UPGRADE_STATE
+        if (key.startswith(DEPLOY) and value != "false") or key == marks.STATE
     ]
     if stale or proof.read(node):
         api.patch(NODES, node, {"metadata": {"labels": dict.fromkeys(stale), "annotations": {proof.NOTE: None}}})

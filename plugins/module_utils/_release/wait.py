@@ -16,6 +16,7 @@ from .._diagnosis import chain, observe
 from .._diagnosis.snapshot import Snapshot, Standing
 from .._findings import Finding
 from .._progress import Progress
+from .._upgrade.marks import is_skipped
 from . import holds
 from .operands import DRIVER
 
@@ -38,9 +39,14 @@ class Wait:
     """`nodes` is None for every GPU node. `stale` has the generation of each DaemonSet that is due to change."""
 
     def __init__(
-        self, api: Api, nodes: Collection[str] | None, stale: Mapping[str, int], progress: Callable[[str], None]
+        self,
+        api: Api,
+        nodes: Collection[str] | None,
+        stale: Mapping[str, int],
+        progress: Callable[[str], None],
+        standing: Callable[[Snapshot, str], Standing] = chain.standing,
     ) -> None:
-        self._api, self._nodes, self._stale = api, nodes, stale
+        self._api, self._nodes, self._stale, self._standing = api, nodes, stale, standing
         self._progress = Progress(progress)
         self._logs = observe.log_reader(api)
         self._started = time.monotonic()
@@ -77,7 +83,7 @@ class Wait:
     def _judge(self, snapshot: Snapshot, old_pods: Collection[str]) -> dict[str, Standing]:
         """Return the nodes that are still on their way. A node that was ready once is looked at again."""
         names = chain.candidates(snapshot) if self._nodes is None else self._nodes
-        standings = {name: chain.standing(snapshot, name) for name in names if name not in self._ended}
+        standings = {name: self._standing(snapshot, name) for name in names if name not in self._ended}
         causes = {(name, item.cause.code) for name, item in standings.items() if item.cause}
         self._since = {key: self._since.get(key, time.monotonic()) for key in causes}
         retry: dict[str, Obj] = {}
@@ -86,7 +92,7 @@ class Wait:
                 continue
             ours = (pod for pod in standing.pods if pod["spec"].get("nodeName") in standings)
             stuck = {pod["metadata"]["uid"]: pod for pod in ours if pod["metadata"]["uid"] in old_pods}
-            if stuck and not self._in_use(stuck.values()):
+            if stuck and not self._in_use(snapshot, stuck.values()):
                 retry.update(stuck)
             elif time.monotonic() - self._since[name, standing.cause.code] >= standing.patience:
                 self._ended[name] = standing.cause.on(name)
@@ -95,10 +101,11 @@ class Wait:
         )
         return {name: item for name, item in standings.items() if item.waiting and name not in self._ended}
 
-    def _in_use(self, stuck: Iterable[Obj]) -> bool:
-        """A new driver pod would first evict the node's GPU pods."""
+    def _in_use(self, snapshot: Snapshot, stuck: Iterable[Obj]) -> bool:
+        """A new driver pod would first evict the node's GPU pods, and would give a held node the new driver."""
         drivers = {pod["spec"]["nodeName"] for pod in stuck if DRIVER.label in pod["spec"].get("nodeSelector", ())}
-        return bool(gpu_pods_on(self._api, drivers))
+        held = (is_skipped(node) for name, node in snapshot.nodes.items() if name in drivers)
+        return any(held) or bool(gpu_pods_on(self._api, drivers))
 
     def _retry(self, pods: list[Obj]) -> None:
         """Their cause may be gone by now, and the kubelet's next try can be five minutes away."""

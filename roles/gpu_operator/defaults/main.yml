@@ -12,5 +12,9 @@ gpu_operator_values: {}
 gpu_operator_values_files: []
 gpu_operator_wait_timeout: 1200
 gpu_operator_remove_adopted: false
+gpu_operator_driver_version: ""
+gpu_operator_driver_batch: 0
+gpu_operator_driver_max_failures: 0
+gpu_operator_driver_job_timeout: 600
 gpu_operator_export_file: gpu-operator-values.yml
 gpu_operator_export_policy_file: ""

@@ -51,6 +51,25 @@ argument_specs:
         description: Remove a release even if this collection did not install it.
         type: bool
         default: false
+  upgrade_driver:
+    short_description: Upgrade the operator's driver, a canary first, and prove each node before the next
+    description: It also takes the variables of C(main), and those of the role C(gpu_verify).
+    options:
+      gpu_operator_driver_version:
+        description: The driver to go to. Empty for C(driver.version) of your values, or else for the release's.
+        type: str
+      gpu_operator_driver_batch:
+        description: How many nodes go at once after the canary. 0 for what C(driver.upgradePolicy) allows.
+        type: int
+        default: 0
+      gpu_operator_driver_max_failures:
+        description: How many nodes may fail before no more are released.
+        type: int
+        default: 0
+      gpu_operator_driver_job_timeout:
+        description: Seconds that a cordoned node's GPU pods get to end.
+        type: int
+        default: 600
   export:
     short_description: Write the smallest values file that reproduces a cluster
     description: It also takes the variables of C(main).

@@ -8,6 +8,7 @@ from ..node import Node
 from . import discovery, v1_8
 from .exporter_monitor import ExporterMonitor
 from .operands import daemonsets
+from .upgrades import Upgrades
 
 NFD = "feature.node.kubernetes.io/"
 DEPLOY = "nvidia.com/gpu.deploy."
@@ -52,6 +53,9 @@ class Operator:
                 new[DEPLOY + component] = None if held else new.get(DEPLOY + component, "true")
             if new[f"{DEPLOY}driver"] and Node(name).path("var/lib/lab/pre-installed").exists():
                 new[f"{DEPLOY}driver"] = "pre-installed"
+            module = Node(name).path("var/lib/lab/module/nvidia/version")
+            if new[f"{DEPLOY}driver"] == "true" and module.exists() and module.read_text():
+                new["nvidia.com/cuda.driver-version.full"] = module.read_text().strip()  # As GFD does.
         if changes := {key: value for key, value in new.items() if old.get(key) != value}:
             self.kube.patch(f"/api/v1/nodes/{name}", {"metadata": {"labels": changes}})
         return new
@@ -79,7 +83,7 @@ class Operator:
                 self.kube.call("DELETE", f"{collection}/{name}")
                 self.applied.pop(name, None)
             elif daemonset["spec"]["updateStrategy"]["type"] == "OnDelete":
-                self._upgrade_driver(daemonset, pods)
+                Upgrades(self.kube, spec["driver"].get("upgradePolicy", {}), daemonset, pods).run()
         # As in the real operator, "ready" holds with no GPU node, and for a DaemonSet that wants no pod.
         state = "notReady" if any(item["status"].get("numberUnavailable") for item in live) else "ready"
         if policy.get("status", {}).get("state") != state:
@@ -99,13 +103,6 @@ class Operator:
         if self.applied.get(body["metadata"]["name"]) != body:
             self.kube.apply(collection, body)
             self.applied[body["metadata"]["name"]] = body
-
-    def _upgrade_driver(self, daemonset, pods):
-        generation = daemonset["metadata"]["annotations"]["deprecated.daemonset.template.generation"]
-        for metadata in (pod["metadata"] for pod in pods):
-            labels = metadata.get("labels", {})
-            if labels.get("app") == daemonset["metadata"]["name"] and labels["pod-template-generation"] != generation:
-                self.kube.call("DELETE", f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}")
 
 
 def _is_discovery(pod):

@@ -1,0 +1,41 @@
+---
+# Only the facts of preflight: a node that a bad driver has broken must still be able to go back.
+- name: Look at each host
+  ansible.builtin.import_role:
+    name: gpuops.bringup.gpu_preflight
+    tasks_from: facts
+
+- name: Upgrade the driver, a canary first
+  gpuops.bringup.gpu_driver_upgrade:
+    hosts: "{{ query('gpuops.bringup.play_hosts') }}"
+    driver_version: "{{ gpu_operator_driver_version }}"
+    batch: "{{ gpu_operator_driver_batch }}"
+    max_failures: "{{ gpu_operator_driver_max_failures }}"
+    job_timeout: "{{ gpu_operator_driver_job_timeout }}"
+    chart: "{{ gpu_operator_chart }}"
+    version: "{{ gpu_operator_version }}"
+    namespace: "{{ gpu_operator_namespace }}"
+    release_values: "{{ gpu_operator_values }}"
+    values_files: "{{ gpu_operator_values_files }}"
+    proxy: "{{ gpu_operator_proxy }}"
+    mirror: "{{ gpu_operator_mirror }}"
+    allow_disruption: "{{ gpu_operator_allow_disruption }}"
+    wait_timeout: "{{ gpu_operator_wait_timeout }}"
+    verify_image: "{{ gpu_verify_image | default('') }}"
+    verify_image_pull_secrets: "{{ gpu_verify_image_pull_secrets | default([]) }}"
+    verify_namespace: "{{ gpu_verify_namespace | default('') }}"
+    verify_timeout: "{{ gpu_verify_timeout | default(omit) }}"
+    kubeconfig: "{{ gpu_operator_kubeconfig }}"
+    context: "{{ gpu_operator_context }}"
+  delegate_to: "{{ gpu_operator_cluster_host }}"
+  run_once: true
+  register: __gpu_operator_upgrade
+  failed_when: false
+  vars:
+    ansible_become: false
+    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_operator_cluster_host) }}"
+
+- name: Fail the hosts that did not pass
+  gpuops.bringup.gpu_verdict:
+    of: __gpu_operator_upgrade
+  register: gpu_result  # noqa: var-naming[no-role-prefix]
