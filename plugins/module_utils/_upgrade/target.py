@@ -54,7 +54,7 @@ class Target:
 def prepare(api: Api, helm: Helm, site: Site, request: Request, asked: str | None, scope: Collection[str]) -> Target:
     """The settings count as in any other run. The version that is `asked` for is not one of them, so it stays."""
     own, running = get(request.settings.values, _KEY), search(f"spec.{_KEY}", site.policy)
-    _require_one_version(asked, own)
+    require_one_version(asked, own)
     settled = site.release and site.release.status == "deployed" and asked in (None, running)
     extra = {} if own or settled else nest(_KEY, asked or running)
     settings = replace(request.settings, values=merge(request.settings.values, extra))
@@ -95,7 +95,7 @@ def unsupported(old: Obj, new: Obj) -> Iterator[Finding]:
             yield Finding("driver-upgrade-unsupported", summary, fix)
 
 
-def _require_one_version(asked: str | None, own: object) -> None:
+def require_one_version(asked: str | None, own: object) -> None:
     if asked and not re.fullmatch(r"\d{3,}(\.\d+){0,2}(-[\w.-]+)?|sha256:[0-9a-f]{64}", asked):
         fix = 'give it in quotes, as in "595.91.07"; for a precompiled driver, give the branch'
         raise StopError(Finding("options-invalid", f"{asked} is not a driver version", fix))
