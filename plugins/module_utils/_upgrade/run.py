@@ -140,7 +140,8 @@ class _Upgrade:
         site, change, drivers = target.site, target.change, self._drivers
         seconds, progress = self._call.params["wait_timeout"], self._call.progress
         if target.reloads and not change.objects:  # One of those could be the pull secret.
-            wanted = probe.images(drivers, plan.moving, change.new)
+            sound = [name for name in plan.moving if not marks.has_started(drivers.nodes[name])]
+            wanted = probe.images(drivers, sound, change.new)
             stop_on_errors(probe.pull(self._api, site.namespace, wanted, change.new, seconds, progress))
         running = str(get(change.old, "driver.version"))
         self._rollout.hold(drivers, drivers.served if target.reloads else plan.moving, running)
