@@ -52,6 +52,29 @@ options:
   verify_image:
     description: As O(gpuops.bringup.gpu_verify_pod#module:image).
     type: str
+  verify_command:
+    description: As O(gpuops.bringup.gpu_verify_pod#module:command).
+    type: list
+    elements: str
+  verify_test:
+    description: As O(gpuops.bringup.gpu_verify_pod#module:test). A node must pass it too.
+    type: dict
+    suboptions:
+      image:
+        description: Its image.
+        type: str
+        required: true
+      command:
+        description: In place of the image's entrypoint.
+        type: list
+        elements: str
+      expect:
+        description: Text that its output must hold.
+        type: str
+      timeout:
+        description: Seconds to wait at most.
+        type: int
+        default: 1800
   verify_image_pull_secrets:
     description: As O(gpuops.bringup.gpu_verify_pod#module:image_pull_secrets).
     type: list
@@ -106,7 +129,7 @@ findings:
 """
 
 from ..module_utils._entry import Call, Params, run_module
-from ..module_utils._options import CLUSTER, HOSTS, NAMES, RELEASE
+from ..module_utils._options import CLUSTER, HOSTS, NAMES, RELEASE, TEST
 
 ARGUMENTS: Params = {
     **CLUSTER,
@@ -118,6 +141,8 @@ ARGUMENTS: Params = {
     "job_timeout": {"type": "int", "default": 600},
     "wait_timeout": {"type": "int", "default": 1200},
     "verify_image": {},
+    "verify_command": NAMES,
+    "verify_test": TEST,
     "verify_image_pull_secrets": {**NAMES, "no_log": False},
     "verify_namespace": {},
     "verify_timeout": {"type": "int"},

@@ -16,7 +16,7 @@ from tests.integration.support import (
     start_gpu_job,
 )
 from tests.lab import cluster
-from tests.lab.ansible import command, playbook
+from tests.lab.ansible import command, module, playbook
 from tests.lab.kube import Kube
 from tests.lab.node import HOST_DRIVER, Node
 from tests.lab.outside import BAD_DRIVER, NEXT_DRIVER
@@ -54,7 +54,9 @@ def cordoned():
 
 
 def marked():
-    return nodes_with(lambda node: any("gpuops" in key or "initial" in key for key in node["metadata"]["annotations"]))
+    return nodes_with(
+        lambda node: any("/driver-" in key or "initial" in key for key in node["metadata"]["annotations"])
+    )
 
 
 def verdicts(*statuses):
@@ -150,7 +152,10 @@ def test_a_job_is_waited_for_and_evicted_only_if_allowed(old, kube):
 
 def test_the_version_stays_and_a_second_run_changes_nothing(old):
     before = revisions(), containers(*FIVE)
-    assert upgrade(NEXT_DRIVER, gpu_operator_values=FORCE).changed == 0
+    in_background = {"async": 120, "poll": 1}  # It then runs as a module, as on a cluster host.
+    options = {"driver_version": NEXT_DRIVER, "release_values": FORCE, "proxy": BEHIND_PROXY["gpu_proxy"]}
+    result = module("gpu_driver_upgrade", keywords=in_background, hosts=[{"name": "gpu-1"}], **options)
+    assert (result["changed"], result["nodes"][0]["status"]) == (False, "passed"), result
     done = playbook("gpuops.bringup.preflight", **BEHIND_PROXY, gpu_operator_values=FORCE)
     assert done.result("gpu_plan_info")["release"]["action"] == "none", done
     done = playbook("gpuops.bringup.preflight", **BEHIND_PROXY, gpu_operator_values={"driver": {"version": old}})

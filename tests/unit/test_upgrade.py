@@ -171,7 +171,7 @@ def test_the_image_to_pull_first(running, version, wanted):
     drivers = Drivers({}, {name: driver_pod(name, running) for name in "ab"}, {})
     spec = {"driver": {"repository": "mirror.example.com", "image": "driver", "version": version}}
     assert probe.images(drivers, "ba", spec) == {f"mirror.example.com/driver{wanted}": "b"}
-    assert judge.is_version(NEW, version)
+    assert not judge.mismatch(NEW, version)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .._cluster.objects import Obj, labels_of, name_of
+from .._cluster.objects import Obj, labels_of
 from .._diagnosis import chain
 from .._diagnosis.snapshot import Snapshot, Standing
 from .._findings import Finding
@@ -37,22 +37,18 @@ def standing(drivers: Drivers, version: str, snapshot: Snapshot, name: str) -> S
     return _loaded(snapshot, node, version)
 
 
-def is_version(loaded: str, asked: str) -> bool:
+def mismatch(loaded: str | None, asked: str) -> Finding | None:
     """A branch stands for all of its releases. A digest says nothing."""
-    seen, wanted = ([int(part) for part in re.findall(r"\d+", text.partition("-")[0])] for text in (loaded, asked))
-    return asked.startswith("sha256:") or seen[: len(wanted)] == wanted
+    seen, wanted = (list(map(int, re.findall(r"\d+", text.partition("-")[0]))) for text in (loaded or asked, asked))
+    if asked.startswith("sha256:") or seen[: len(wanted)] == wanted:
+        return None
+    fix = "read the log of its driver pod; if the old module cannot be unloaded, reboot the node. Then run again"
+    return Finding("driver-version-mismatch", f"the node runs driver {loaded}, not {asked}", fix)
 
 
 def _loaded(snapshot: Snapshot, node: Obj, version: str) -> Standing:
     """The pod's tag is what was ordered. GPU feature discovery asks the driver itself."""
     labels = labels_of(node)
     reported = DISCOVERY.enabled(snapshot.policy.get("spec", {})) and labels.get(DISCOVERY.label) == "true"
-    if not reported or is_version(labels.get(LOADED, version), version):
-        return Standing()
-    cause = Finding(
-        "driver-version-mismatch",
-        f"the node runs driver {labels[LOADED]}, not {version}",
-        "read the log of its driver pod; if the old module cannot be unloaded, reboot the node. Then run again",
-        [f"node {name_of(node)}: {LOADED}={labels[LOADED]}"],
-    )
-    return Standing("the node to report the new driver", cause=cause, patience=_LABEL_SECONDS)
+    cause = mismatch(labels.get(LOADED), version) if reported else None
+    return Standing("the node to report the new driver", cause=cause, patience=_LABEL_SECONDS) if cause else Standing()

@@ -16,11 +16,14 @@ from .._entry import Call
 from .._findings import ERROR, WARNING, Finding, StopError, from_dicts, listed
 from .._options import VERIFY
 from .._release.wait import Wait
+from .._values.tree import merge, nest
 from .._verify import run as verify
 from . import jobs, judge, marks
 from .drivers import Drivers
 from .plan import Plan, why_not_evicted
 from .target import Target
+
+_VERIFY_OPTIONS = ("image", "command", "test", "image_pull_secrets", "namespace", "timeout")
 
 
 class Rollout:
@@ -88,7 +91,11 @@ class Rollout:
         self.findings += stuck
         ready = [name for name in names if all(finding.node != name for finding in stuck)]
         self._verify(ready, strict=True)
-        passed = [name for name in ready if self.rows.get(name, {}).get("status") == "passed"]
+        passed = []
+        for row in (self.rows[name] for name in ready if self.rows.get(name, {}).get("status") == "passed"):
+            wrong = judge.mismatch(row["driver"], target.version)
+            self.findings += [wrong.on(row["name"])] if wrong else []
+            passed += [] if wrong else [row["name"]]
         if passed:
             progress(f"{listed(passed)}: passed with driver {target.version}")
         return passed
@@ -98,11 +105,13 @@ class Rollout:
         if not names:
             return
         params = self._call.params
-        own = {key: params[f"verify_{key}"] for key in ("image", "image_pull_secrets", "namespace", "timeout")}
-        given = {**params, **own, "api_was_up": True, "hosts": [self._entries[name] for name in names]}
+        own = {key: params[f"verify_{key}"] for key in _VERIFY_OPTIONS}
+        entries = [_without_driver(self._entries[name]) for name in names]
+        given = {**params, **own, "api_was_up": True, "hosts": entries}
         defaults = ArgumentSpecValidator(VERIFY).validate({}).validated_parameters
         options = {key: value if given.get(key) is None else given[key] for key, value in defaults.items()}
         outcome = verify.run(replace(self._call, params=options))
+        self.changed |= outcome["changed"]
         self.rows.update({row["name"]: row for row in outcome.get("nodes", ())})
         busy = [name for name in names if strict and self.rows.get(name, {}).get("status") == "busy"]
         self.findings += [
@@ -123,3 +132,10 @@ class Rollout:
         """A worker outlives an ansible-playbook that was killed."""
         if os.getppid() != self._parent:
             raise StopError(Finding("run-interrupted", "the process that started this task has ended", "run again"))
+
+
+def _without_driver(entry: Obj) -> Obj:
+    """The facts are from before the upgrade, and the version that was asked for outranks gpu_expect."""
+    return merge(
+        entry, *(nest(key, None) for key in ("facts.driver.version", "expect.driver") if entry.get(key.split(".")[0]))
+    )

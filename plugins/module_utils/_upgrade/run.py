@@ -17,7 +17,6 @@ from .._release import site as sites
 from .._release.apply import apply
 from .._release.change import NOTHING
 from .._release.helm import Helm, workspace
-from .._release.holds import Holds
 from .._release.operands import DRIVER
 from .._release.request import Request
 from .._release.site import Site
@@ -89,8 +88,8 @@ class _Upgrade:
         rows = [{"name": name, "status": "unknown", **self._rollout.rows.get(name, {})} for name in self._hosts]
         for row in rows:
             facts = self._hosts[row["name"]].facts
-            row["gpus"] = facts and len(facts.container_gpus)
-            row["driver"] = self._drivers.version_on(row["name"]) or (facts and facts.driver.version)
+            row.setdefault("gpus", facts and len(facts.container_gpus))
+            row.setdefault("driver", self._drivers.version_on(row["name"]) or (facts and facts.driver.version))
             row["status"] = "failed" if row["name"] in failed else row["status"]
         changed = self._told["changed"] if self._call.check_mode else self._rollout.changed
         return result(findings, **{**self._told, "changed": changed}, hosts=self._matches.names, nodes=rows)
@@ -131,8 +130,8 @@ class _Upgrade:
 
     def _rights(self, target: Target) -> Iterator[rights.Right]:
         site = target.site
-        yield from needed_rights(site, target.change, Holds([], []), (), self._call.params["verify_namespace"])
-        yield from rights.rights("patch", "nodes")
+        yield from needed_rights(site, target.change, (), self._call.params["verify_namespace"])
+        yield from rights.rights("create delete patch watch", "leases.coordination.k8s.io", site.namespace)
         yield from rights.rights("watch", "pods")
         yield from rights.rights("create delete", "pods", site.namespace)
 

@@ -22,6 +22,8 @@
     allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
     verify_image: "{{ gpu_verify_image | default('') }}"
+    verify_command: "{{ gpu_verify_command | default([]) }}"
+    verify_test: "{{ gpu_verify_test | default({}) }}"
     verify_image_pull_secrets: "{{ gpu_verify_image_pull_secrets | default([]) }}"
     verify_namespace: "{{ gpu_verify_namespace | default('') }}"
     verify_timeout: "{{ gpu_verify_timeout | default(omit) }}"

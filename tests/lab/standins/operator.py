@@ -53,9 +53,6 @@ class Operator:
                 new[DEPLOY + component] = None if held else new.get(DEPLOY + component, "true")
             if new[f"{DEPLOY}driver"] and Node(name).path("var/lib/lab/pre-installed").exists():
                 new[f"{DEPLOY}driver"] = "pre-installed"
-            module = Node(name).path("var/lib/lab/module/nvidia/version")
-            if new[f"{DEPLOY}driver"] == "true" and module.exists() and module.read_text():
-                new["nvidia.com/cuda.driver-version.full"] = module.read_text().strip()  # As GFD does.
         if changes := {key: value for key, value in new.items() if old.get(key) != value}:
             self.kube.patch(f"/api/v1/nodes/{name}", {"metadata": {"labels": changes}})
         return new
