@@ -8,6 +8,7 @@ from ..node import Node
 from . import discovery, v1_8
 from .exporter_monitor import ExporterMonitor
 from .operands import daemonsets
+from .upgrades import Upgrades
 
 NFD = "feature.node.kubernetes.io/"
 DEPLOY = "nvidia.com/gpu.deploy."
@@ -79,7 +80,7 @@ class Operator:
                 self.kube.call("DELETE", f"{collection}/{name}")
                 self.applied.pop(name, None)
             elif daemonset["spec"]["updateStrategy"]["type"] == "OnDelete":
-                self._upgrade_driver(daemonset, pods)
+                Upgrades(self.kube, spec["driver"].get("upgradePolicy", {}), daemonset, pods).run()
         # As in the real operator, "ready" holds with no GPU node, and for a DaemonSet that wants no pod.
         state = "notReady" if any(item["status"].get("numberUnavailable") for item in live) else "ready"
         if policy.get("status", {}).get("state") != state:
@@ -99,13 +100,6 @@ class Operator:
         if self.applied.get(body["metadata"]["name"]) != body:
             self.kube.apply(collection, body)
             self.applied[body["metadata"]["name"]] = body
-
-    def _upgrade_driver(self, daemonset, pods):
-        generation = daemonset["metadata"]["annotations"]["deprecated.daemonset.template.generation"]
-        for metadata in (pod["metadata"] for pod in pods):
-            labels = metadata.get("labels", {})
-            if labels.get("app") == daemonset["metadata"]["name"] and labels["pod-template-generation"] != generation:
-                self.kube.call("DELETE", f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}")
 
 
 def _is_discovery(pod):
