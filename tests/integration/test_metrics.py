@@ -210,4 +210,6 @@ def test_the_links_before_the_target(kube):
     assert statuses(result) == {stuck: "failed", sound: "proved"}
 
     change(enabled=False)
+    # The series of the job that was removed above would count as fresh for two minutes.
+    urlopen(f"{monitoring.URL}/api/v1/admin/tsdb/delete_series", urlencode({"match[]": '{UUID!=""}'}).encode())
     assert codes(look(nodes=[stuck])) == ["metrics-not-checked"]

@@ -35,7 +35,7 @@ def launch():
     loader = next(PROMETHEUS.glob("usr/lib/*-linux-gnu/ld-linux-*"))
     program = [loader, "--library-path", loader.parent, PROMETHEUS / "usr/bin/prometheus"]
     flags = [f"--config.file={CONFIG}", f"--storage.tsdb.path={STATE}/tsdb", "--web.enable-lifecycle"]
-    start("prometheus", *inside, *program, *flags, "--scrape.discovery-reload-interval=1s")
+    start("prometheus", *inside, *program, *flags, "--web.enable-admin-api", "--scrape.discovery-reload-interval=1s")
     _declare(kube)
     until("Prometheus", lambda: urlopen(f"{URL}/-/ready", timeout=5).read())
     start("prometheus-operator", *inside, sys.executable, "-m", "tests.lab.standins.prometheus_operator")
