@@ -62,8 +62,6 @@ def test_a_node_goes_silent(moment):
     cause = only_gpu_1_failed(done, NODES)
     fleet.set_fault("gpu-1", None)
     assert_converges()
-    if (moment, cause) == ("verification", "wait-timed-out"):
-        pytest.xfail("verification does not watch Nodes, so it blames the image pull")
     assert cause == "node-not-ready", done
 
 

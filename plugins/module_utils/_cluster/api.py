@@ -17,13 +17,14 @@ from kubernetes import client
 from .._findings import Finding, StopError
 from . import credentials, retry
 from .objects import Obj, name_of, namespace_of
-from .resources import PODS, Query, Resource
+from .resources import EVENTS, NODES, PODS, Query, Resource
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _CONCURRENCY = 16
 _PAGE = 500
+_MANY = (PODS, NODES, EVENTS)  # Their managedFields are half of their size, and nothing reads them.
 _RENEWALS = 3
 _WATCH_SECONDS = 10  # The server ends each watch after this long, so one that has gone silent is soon known.
 _LOG_LINES, _LOG_BYTES = 1000, 512 * 1024
@@ -97,6 +98,8 @@ class Api:
                 continue
             if not page:
                 return
+            for item in page["items"] if query.resource in _MANY else ():
+                item["metadata"].pop("managedFields", None)
             yield page
             options["continue"] = page["metadata"].get("continue")
             if not options["continue"]:
@@ -112,7 +115,9 @@ class Api:
 
     def _events(self, answer: Any) -> Iterator[Obj]:
         try:
-            yield from map(json.loads, answer)
+            for event in map(json.loads, answer):
+                event["object"].get("metadata", {}).pop("managedFields", None)
+                yield event
         except (urllib3.exceptions.HTTPError, ValueError) as error:
             raise ApiError(0, str(error), self.settings.host) from error
         finally:

@@ -69,9 +69,11 @@ class Watch:
                 raise error
 
     def _list(self, query: Query) -> str:
-        pages = list(self._api.pages(query))
-        self._objects[query] = {item["metadata"]["uid"]: item for page in pages for item in page["items"]}
-        self._versions[query] = pages[0]["metadata"]["resourceVersion"] if pages else ""
+        objects, version = {}, ""
+        for page in self._api.pages(query):
+            objects.update({item["metadata"]["uid"]: item for item in page["items"]})
+            version = version or page["metadata"]["resourceVersion"]
+        self._objects[query], self._versions[query] = objects, version
         self._news.put(None)
         return self._versions[query]
 

@@ -9,9 +9,10 @@ from dataclasses import replace
 from http import HTTPStatus
 from typing import Callable, Mapping
 
+from .._cluster import nodes
 from .._cluster.api import Api, ApiError, each
 from .._cluster.objects import Obj, annotations_of, name_of
-from .._cluster.resources import PODS, Query
+from .._cluster.resources import NODES, PODS, Query
 from .._cluster.watch import Watch
 from .._diagnosis import observe, pods
 from .._diagnosis.snapshot import Snapshot, Standing
@@ -23,7 +24,7 @@ from .output import PASS
 from .pod import NODE_NOTE, SELECTOR
 
 Judge = Callable[[str, Obj, Mapping[str, str]], Verdict]  # From a node's name, its pod, and each container's output.
-_UNSCHEDULABLE_SECONDS = 3
+_UNSCHEDULABLE_SECONDS, _QUIET_SECONDS = 3, 5
 _REFUSALS = (
     (
         "quota-exceeded",
@@ -61,7 +62,9 @@ class Trial:
         self._api, self._namespace, self._open, self._verdict = api, namespace, dict(manifests), verdict
         self._progress = Progress(progress)
         self._verdicts: dict[str, Verdict] = {}
-        self._seen: set[str] = set()
+        self._seen: dict[str, tuple[Obj, int, Standing]] = {}  # With the pod and the number of events that it rests on.
+        self._down: dict[str, Finding | None] = {}
+        self._news_at = time.monotonic()
         self._since: dict[tuple[str, str], float] = {}
 
     def run(self, seconds: float, setting: str) -> dict[str, Verdict]:
@@ -98,6 +101,8 @@ class Trial:
         snapshot = Snapshot(objects, lambda _pod, _status: "")
         by_name = {name_of(pod): pod for pod in snapshot.all("Pod")}
         ended, waiting = [], {}
+        if time.monotonic() - self._news_at > _QUIET_SECONDS:
+            self._look_at_nodes()
         for name, wanted in list(self._open.items()):
             pod = by_name.get(name_of(wanted))
             if pod and judge.has_ended(pod):
@@ -112,18 +117,25 @@ class Trial:
         each(self._read, ended)
         return waiting
 
+    def _look_at_nodes(self) -> None:
+        """A pod on a node that has gone silent just stays as it is."""
+        found = {name_of(node): node for node in self._api.list(Query(NODES))}
+        self._down = {
+            name: nodes.not_ready(found[name]) if name in found else nodes.not_found(name) for name in self._open
+        }
+        self._news_at = time.monotonic()
+
     def _standing(self, snapshot: Snapshot, name: str, pod: Obj | None) -> Standing:
+        if self._down.get(name):
+            return Standing("the node", cause=self._down[name])
         if pod is None:
             fix = "run again, with no other run on this node"
             gone = Finding("verify-pod-deleted", "something deleted the verification pod", fix)
             return Standing("the pod to appear", cause=gone, patience=0 if name in self._seen else 30)
-        self._seen.add(name)
-        seen = [f"pod {name_of(pod)}"]
-        if any("waiting" not in status["state"] for status in judge.ours(pod)):  # Judged when all have ended.
-            return Standing("the test to end", seen)
-        found = pods.trouble(snapshot, pod) or Standing("the image to be pulled and started", seen)
-        bound = pod["spec"].get("nodeName")
-        return found if bound else replace(found, waiting="the scheduler", patience=_UNSCHEDULABLE_SECONDS)
+        events, before = len(snapshot.events_of(pod)), self._seen.get(name)
+        if not (before and before[0] is pod and before[1] == events):
+            self._seen[name] = (pod, events, _standing(snapshot, pod))
+        return self._seen[name][2]
 
     def _read(self, pod: Obj) -> None:
         def output(status: Obj) -> str:
@@ -140,10 +152,20 @@ class Trial:
         )
 
     def _end(self, name: str, verdict: Verdict) -> None:
-        self._verdicts[name] = verdict
+        self._verdicts[name], self._news_at = verdict, time.monotonic()
+        self._seen.pop(name, None)
         self._delete(name)
 
     def _delete(self, name: str) -> None:
         with suppress(ApiError):  # The next run clears what is left.
             self._api.delete(PODS, self._open[name], gracePeriodSeconds=0)
         del self._open[name]
+
+
+def _standing(snapshot: Snapshot, pod: Obj) -> Standing:
+    seen = [f"pod {name_of(pod)}"]
+    if any("waiting" not in status["state"] for status in judge.ours(pod)):  # Judged when all have ended.
+        return Standing("the test to end", seen)
+    found = pods.trouble(snapshot, pod) or Standing("the image to be pulled and started", seen)
+    bound = pod["spec"].get("nodeName")
+    return found if bound else replace(found, waiting="the scheduler", patience=_UNSCHEDULABLE_SECONDS)
