@@ -112,7 +112,6 @@ from pathlib import Path
 
 from ..module_utils._entry import Call, Params, run_module
 from ..module_utils._findings import result
-from ..module_utils._host import cuda
 from ..module_utils._host.facts import gather
 from ..module_utils._host.faults import faults, self_tested
 
@@ -128,6 +127,8 @@ def run(call: Call) -> Params:
     facts = gather(root, call.params["nvidia_smi"])
     findings = faults(facts)
     if call.params["self_test"] and not call.check_mode:
+        from ..module_utils._host import cuda
+
         cuda.self_test(root, facts.container_gpus, facts.driver)
         findings += self_tested(facts.container_gpus, cuda.PASSED, cuda.NOT_RUN)
     return {**result(findings), "failed": False, "ansible_facts": {"nvidia": asdict(facts)}}

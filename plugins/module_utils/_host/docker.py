@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import http.client
 import json
 import os
 import socket
@@ -25,6 +24,8 @@ def is_running() -> bool:
 
 
 def call(method: str, path: str, body: Any = None, seconds: float = 5) -> Any:
+    import http.client  # With ssl and email, it would be a fifth of our imports on each host.
+
     try:
         with contextlib.closing(http.client.HTTPConnection("docker")) as connection:
             connection.sock = socket.socket(socket.AF_UNIX)
