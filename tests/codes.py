@@ -10,6 +10,7 @@ from plugins.module_utils._values import problems
 PROJECT = Path(__file__).parents[1]
 PAGE = PROJECT / "docs/troubleshooting.md"
 HEADER = "| Code | What is wrong | What you may have seen |\n|---|---|---|\n"
+UNWORDED = "(say what is wrong)"
 _CODE = re.compile(r"[a-z0-9]+(-[a-z0-9]+)+")
 # What Kubernetes and others print for causes that no line of a log gives away.
 _SEEN = {
@@ -33,44 +34,30 @@ _SEEN = {
 
 
 def page():
-    rows = {}
-    for code, summary in [*((item.code, item.summary) for item in SIGNATURES), *_findings()]:
-        rows.setdefault(code, []).append(summary)
-    assert set(_SEEN) <= set(rows)
+    codes = {*(item.code for item in SIGNATURES), *_in_source(), problems.UNKNOWN_KEY, problems.INVALID}
+    assert set(_SEEN) <= codes
     lines, worded = [], dict(re.findall(r"^\| `(.*?)` \| (.*?) \|", PAGE.read_text(), re.MULTILINE))
-    for code, summaries in sorted(rows.items()):
+    for code in sorted(codes):
         seen = [*_SEEN.get(code, ()), *(item.example for item in SIGNATURES if item.code == code)]
-        best = worded.get(code) or min(summaries, key=lambda text: (len(text) < 16, text.count("…")))
-        cells = [f"`{code}`", best, "<br>".join(f"`{line}`" for line in seen)]
+        cells = [f"`{code}`", worded.get(code, UNWORDED), "<br>".join(f"`{line}`" for line in seen)]
         lines.append(f"| {' | '.join(cell.replace('|', '&#124;') for cell in cells)} |\n")
     return PAGE.read_text().partition(HEADER)[0] + HEADER + "".join(lines)
 
 
-def _findings():
-    """A code and a summary are the first two arguments of a call, or the first two items of a table's row."""
-    yield from ((code, "…") for code in (problems.UNKNOWN_KEY, problems.INVALID, "exporter-removed"))
-    for file in sorted(PROJECT.glob("plugins/**/*.py")):
-        nodes = list(ast.walk(ast.parse(file.read_text())))
-        assignments = [node for node in nodes if isinstance(node, ast.Assign)]
-        for node in nodes:
-            made = isinstance(node, ast.Call) and re.search("(?i)finding|problem", ast.unparse(node.func))
-            items = node.args if made else node.elts if isinstance(node, ast.Tuple) and len(node.elts) > 2 else ()
-            code, summary = (_text(item, assignments) for item in (*items, None, None)[:2])
-            if _CODE.fullmatch(code) and (made or summary.count(" ") > 1 or code.startswith("api-")):
-                yield code, summary
-
-
-def _text(node, assignments):
-    if isinstance(node, ast.Name):
-        earlier = [
-            item for item in assignments if ast.unparse(item.targets[0]) == node.id and item.lineno < node.lineno
-        ]
-        return _text(max(earlier, key=lambda item: item.lineno).value, assignments) if earlier else "…"
-    if isinstance(node, ast.JoinedStr):
-        return "".join(_text(part, assignments) for part in node.values)
-    if isinstance(node, ast.IfExp):
-        return _text(node.orelse, assignments)
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else "…"
+def _in_source():
+    """A code is a finding's first argument, the value of a variable named so, or the start of a table's row."""
+    for node in (node for file in PROJECT.glob("plugins/**/*.py") for node in ast.walk(ast.parse(file.read_text()))):
+        if isinstance(node, ast.Call) and re.search("(?i)finding|problem", ast.unparse(node.func)):
+            places = node.args[:1]
+        elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "code":
+            places = ast.walk(node.value)
+        elif isinstance(node, ast.Tuple) and len(node.elts) > 2 and ast.unparse(node.elts[-1]).count(" ") > 3:
+            places = node.elts[:1]
+        else:
+            continue
+        yield from (
+            item.value for item in places if isinstance(item, ast.Constant) and _CODE.fullmatch(str(item.value))
+        )
 
 
 if __name__ == "__main__":
