@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.integration.support import BEHIND_PROXY, cluster_state, host_state
-from tests.lab import cluster
+from tests.lab import cluster, fleet
 from tests.lab.ansible import module, play, playbook
 from tests.lab.kube import NOBODY_TOKEN, kubeconfig
 from tests.lab.node import Node
@@ -104,6 +104,8 @@ def test_no_helm():
 
 @pytest.mark.parametrize("package", ["kubernetes", "jmespath", "jsonschema", "tomlkit"])
 def test_a_missing_python_package(tmp_path, package):
+    if package == "tomlkit" and fleet.is_up():
+        pytest.skip("only hosts with their own toolkit need it, and simulated ones have none")
     (tmp_path / "sitecustomize.py").write_text(f"import sys; sys.modules[{package!r}] = None")
     assert_stops(site(env={"PYTHONPATH": tmp_path}), "python-package-missing", f"-m pip install {package}")
 
