@@ -1,6 +1,8 @@
 """Five nodes get a bad driver and go back, then a good one in a run that is killed. A sixth has a host driver."""
 
+import json
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -150,12 +152,16 @@ def test_a_job_is_waited_for_and_evicted_only_if_allowed(old, kube):
     assert [row["driver"] for row in done.result("gpu_driver_upgrade")["nodes"]] == [*loaded(), HOST_DRIVER]
 
 
-def test_the_version_stays_and_a_second_run_changes_nothing(old):
+def test_the_version_stays_and_a_second_run_changes_nothing(old, tmp_path):
     before = revisions(), containers(*FIVE)
-    in_background = {"async": 120, "poll": 1}  # It then runs as a module, as on a cluster host.
+    python = tmp_path / "python"  # With another interpreter it runs as a module, as on a cluster host.
+    python.write_text(f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    keywords = {"vars": {"ansible_python_interpreter": python}}
     options = {"driver_version": NEXT_DRIVER, "release_values": FORCE, "proxy": BEHIND_PROXY["gpu_proxy"]}
-    result = module("gpu_driver_upgrade", keywords=in_background, hosts=[{"name": "gpu-1"}], **options)
-    assert (result["changed"], result["nodes"][0]["status"]) == (False, "passed"), result
+    result = module("gpu_driver_upgrade", keywords=keywords, hosts=[{"name": "gpu-1"}], **options)
+    assert not (result["failed"] or result["changed"]), json.dumps(result)
+    assert result["nodes"][0]["status"] == "passed"
     done = playbook("gpuops.bringup.preflight", **BEHIND_PROXY, gpu_operator_values=FORCE)
     assert done.result("gpu_plan_info")["release"]["action"] == "none", done
     done = playbook("gpuops.bringup.preflight", **BEHIND_PROXY, gpu_operator_values={"driver": {"version": old}})

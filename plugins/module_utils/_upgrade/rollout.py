@@ -58,7 +58,7 @@ class Rollout:
             proved |= bool(passed)
             failed += [name for name in released if name not in passed]
         summary = f"the upgrade stopped at {listed(failed)}, since gpu_operator_driver_max_failures is {budget}"
-        fix = "clear the cause and run again, or go back; what failed stays cordoned"
+        fix = "what failed stays cordoned; if it passed with its old driver, suspect the new one, and go back"
         self.findings.append(Finding("driver-upgrade-stopped", summary, fix, severity=WARNING))
 
     def _release(self, target: Target, drivers: Drivers, batch: list[str]) -> list[str]:
