@@ -160,7 +160,7 @@ def test_the_version_stays_and_a_second_run_changes_nothing(old, tmp_path):
     keywords = {"vars": {"ansible_python_interpreter": python}}
     options = {"driver_version": NEXT_DRIVER, "release_values": FORCE, "proxy": BEHIND_PROXY["gpu_proxy"]}
     result = module("gpu_driver_upgrade", keywords=keywords, hosts=[{"name": "gpu-1"}], **options)
-    assert not (result["failed"] or result["changed"]), json.dumps(result)
+    assert (result["failed"], result["changed"]) == (False, False), json.dumps(result)
     assert result["nodes"][0]["status"] == "passed"
     done = playbook("gpuops.bringup.preflight", **BEHIND_PROXY, gpu_operator_values=FORCE)
     assert done.result("gpu_plan_info")["release"]["action"] == "none", done
