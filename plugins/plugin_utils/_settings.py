@@ -10,14 +10,13 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from ..module_utils._findings import WARNING, Finding
 from ..module_utils._metrics import settings as prometheus
-from ..module_utils._options import MIRROR, PROMETHEUS, PROXY, RANCHER
+from ..module_utils._options import EXPECT, MIRROR, PROMETHEUS, PROXY, RANCHER, TEST
 from ..module_utils._values.files import documents
 
 _ROLES = Path(__file__).parents[2] / "roles"
 _ELSEWHERE = (
     "gpu_hosts",
     "gpu_hosts_required",
-    "gpu_node_name",
     "gpu_plan",
     "gpu_result",
     "gpu_diagnosis",
@@ -25,7 +24,7 @@ _ELSEWHERE = (
     "gpu_diagnose_bundle",
     "gpu_diagnose_save",
 )
-_KEYS = {"proxy": PROXY, "mirror": MIRROR, "rancher": RANCHER, "prometheus": PROMETHEUS}
+_KEYS = {"proxy": PROXY, "mirror": MIRROR, "rancher": RANCHER, "prometheus": PROMETHEUS, "test": TEST, "expect": EXPECT}
 
 
 def check(names: Collection[str], value_of: Callable[[str], Any]) -> Iterator[Finding]:
@@ -39,7 +38,7 @@ def check(names: Collection[str], value_of: Callable[[str], Any]) -> Iterator[Fi
             for problem in _problems(name, spec, value):
                 seen[meant] = problem
     if seen:
-        fix = "correct them; docs/reference.md lists all variables"
+        fix = "correct them; docs/variables.md lists all variables"
         yield Finding(
             "options-invalid", "some variables are not valid", fix, [f"{name}: {text}" for name, text in seen.items()]
         )
@@ -73,6 +72,8 @@ def _problems(name: str, spec: dict[str, Any], value: Any) -> Iterator[str]:
         yield f"must be {kind}" + (f", with the keys {', '.join(keys)}" if keys else "")
     elif keys and set(checked.validated_parameters["value"] or ()) - set(keys):
         yield f"can have only the keys {', '.join(keys)}"
+    elif name.endswith("test") and value:
+        yield from ArgumentSpecValidator(TEST["options"]).validate(checked.validated_parameters["value"]).error_messages
     elif name.endswith("prometheus"):
         yield from prometheus.problems(checked.validated_parameters["value"] or {})
     elif name.endswith("timeout") and (checked.validated_parameters["value"] or 0) < 1:

@@ -7,6 +7,10 @@ argument_specs:
       gpu_ssh:
         description: With V(false), the host is never visited, and what the cluster knows stands in for its facts.
         type: bool
+        default: true
+      gpu_node_name:
+        description: The host's Node. Without it, the Node is found by name, by address, then by short name.
+        type: str
       gpu_preflight_kubeconfig:
         description: Path of the kubeconfig on the cluster host. Empty for E(KUBECONFIG) or C(~/.kube/config). Defaults to C(gpu_kubeconfig).
         type: str
@@ -14,7 +18,7 @@ argument_specs:
         description: The kubeconfig's context. Empty for the current one. Defaults to C(gpu_context).
         type: str
       gpu_preflight_cluster_host:
-        description: The host where cluster tasks run. Defaults to C(gpu_cluster_host).
+        description: The host where cluster tasks run, C(localhost) unless set. It needs Helm, the Python packages and your files. Defaults to C(gpu_cluster_host).
         type: str
       gpu_preflight_allow_disruption:
         description: Allow changes that interrupt running pods, or that reach nodes outside the run. Defaults to C(gpu_allow_disruption).

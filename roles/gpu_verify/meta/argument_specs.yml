@@ -11,10 +11,10 @@ argument_specs:
         description: The kubeconfig's context. Empty for the current one. Defaults to C(gpu_context).
         type: str
       gpu_verify_cluster_host:
-        description: The host where cluster tasks run. Defaults to C(gpu_cluster_host).
+        description: The host where cluster tasks run, C(localhost) unless set. It needs Helm, the Python packages and your files. Defaults to C(gpu_cluster_host).
         type: str
       gpu_verify_image:
-        description: An image with CUDA's vectoradd sample. Empty for NVIDIA's.
+        description: An image with CUDA's vectoradd sample. Empty for C(nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04).
         type: str
       gpu_verify_command:
         description: The program in an image that is not NVIDIA's, so that each container can name its GPU.
