@@ -63,7 +63,8 @@ def test_adoption_changes_nothing(kube):
 
     before = cluster_state(), policy(), containers(*NODES), [host_state(node) for node in NODES]
     done = site(gpu_proxy={})
-    assert (done.verdicts, done.changed) == (PASSED, 0), done
+    assert (done.verdicts, done.changed) == (PASSED, 1), done
+    assert done.result("gpu_verify_pod")["changed"]  # Only our note on each Node, that it has passed.
     assert "warning: validator.enabled is not a key that the chart reads" in done.stdout
     assert (cluster_state(), policy(), containers(*NODES), [host_state(node) for node in NODES]) == before
 

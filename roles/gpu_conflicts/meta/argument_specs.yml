@@ -11,7 +11,7 @@ argument_specs:
         description: The kubeconfig's context. Empty for the current one. Defaults to C(gpu_context).
         type: str
       gpu_conflicts_cluster_host:
-        description: The host where cluster tasks run, C(localhost) unless set. It needs Helm, the Python packages and your files. Defaults to C(gpu_cluster_host).
+        description: The host where cluster tasks run, C(localhost) unless set. It needs Helm and the Python packages. Defaults to C(gpu_cluster_host).
         type: str
       gpu_conflicts_allow_disruption:
         description: Allow changes that interrupt running pods, or that reach nodes outside the run. Defaults to C(gpu_allow_disruption).

@@ -11,7 +11,7 @@ argument_specs:
         description: The kubeconfig's context. Empty for the current one. Defaults to C(gpu_context).
         type: str
       gpu_verify_cluster_host:
-        description: The host where cluster tasks run, C(localhost) unless set. It needs Helm, the Python packages and your files. Defaults to C(gpu_cluster_host).
+        description: The host where cluster tasks run, C(localhost) unless set. It needs Helm and the Python packages. Defaults to C(gpu_cluster_host).
         type: str
       gpu_verify_image:
         description: An image with CUDA's vectoradd sample. Empty for C(nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04).
