@@ -110,24 +110,30 @@ def test_each_right_that_a_run_uses_is_asked_for_before_any_change(requests):
     }
     faults.fresh()
     (RUN / "nobody").write_text(kubeconfig(NOBODY_TOKEN))
-    run("kubectl", "create", "clusterrolebinding", "less", "--clusterrole=less", "--user=nobody")
     before, unnamed = cluster_state(), []
     for verb, group, resource in some(sorted(used), 2):
-        _grant_all_but(verb, group, resource, used)
+        _grant_all_but([(verb, group, resource)], used)
         done = playbook("gpuops.bringup.preflight", "--limit=gpu-1", gpu_kubeconfig=RUN / "nobody", **SETTINGS)
         said = f"may not {verb} {resource}" in done.stdout or f'cannot {verb} resource "{resource}"' in done.stdout
         if not (said and done.verdicts == {"gpu-1": "rights-missing"}):
-            unnamed.append((verb, group, resource, done.code))
-    print(f"{len(used)} rights are used")
-    assert (unnamed, cluster_state()) == ([], before)
+            unnamed.append((verb, group, resource))
+    print(f"{len(used)} rights are used; not asked for: {unnamed}")
+    assert cluster_state() == before
+    if unnamed:  # Then a run must do without them.
+        _grant_all_but(unnamed, used)
+        done = site(gpu_kubeconfig=RUN / "nobody")
+        assert (done.code, done.verdicts) == (0, PASSED), done
 
 
-def _grant_all_but(verb, group, resource, used):
-    """RBAC cannot deny, so the role has every other verb, and this verb on everything else that a run touches."""
+def _grant_all_but(taken, used):
+    """RBAC cannot deny, so the role has every other verb, and these verbs on everything else that a run touches."""
     verbs = {"get", "list", "watch", "create", "update", "patch", "delete", "deletecollection", "escalate", "bind"}
+    scarce = {verb for verb, _, _ in taken}
     served = [name.partition(".") for name in run("kubectl", "api-resources", "--output=name").split()]
     kinds = {(item[2], item[0]) for item in served} | {item[1:] for item in used} | {("", "pods/log")}
-    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": sorted(verbs - {verb})}]
-    rules += [{"apiGroups": [one], "resources": [two], "verbs": [verb]} for one, two in kinds - {(group, resource)}]
+    rules = [{"apiGroups": ["*"], "resources": ["*"], "verbs": sorted(verbs - scarce)}]
+    left = {(verb, *kind) for verb in scarce for kind in kinds}.difference(taken)
+    rules += [{"apiGroups": [group], "resources": [name], "verbs": [verb]} for verb, group, name in left]
     role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "less"}}
-    apply({**role, "rules": rules})
+    binding = {"kind": "ClusterRoleBinding", "roleRef": {"kind": "ClusterRole", "name": "less"}}
+    apply({**role, "rules": rules}, {**role, **binding, "subjects": [{"kind": "User", "name": "nobody"}]})

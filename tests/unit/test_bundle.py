@@ -32,7 +32,7 @@ def test_what_kubectl_printed_however_it_was_saved(tmp_path, name, data):
     ("name", "text", "reason"),
     [
         ("a.json", '{"items": [', "line 1"),
-        ("a.json", "[" * 100_000, "recursion"),
+        ("a.json", "[" * 100_000, "50 levels"),
         ("a.yml", "", "no objects"),
         ("a.yml", "NAME STATUS\ngpu-1 Ready", "does not hold Kubernetes objects"),
         ("a.json", json.dumps({"metadata": {"annotations": {"gpuops.bringup/bundle": '{"format": 2}'}}}), "later"),

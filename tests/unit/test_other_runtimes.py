@@ -46,7 +46,7 @@ def test_only_the_nvidia_entry_differs_and_it_can_be_undone(config, indent, wind
         ('{\n  "a": 1,\n}', "line [23]"),
         ("[]", "an object"),
         ('{"runtimes": {"nvidia": "x"}}', "an object"),
-        ("[" * 100_000, "recursion"),
+        ("[" * 100_000, "50 levels"),
     ],
     ids=["comma", "list", "entry", "deep"],
 )
