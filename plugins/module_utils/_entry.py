@@ -32,6 +32,9 @@ def attempt(run: Callable[[Call], Params], call: Call) -> Params:
     except ModuleNotFoundError as error:
         package = (error.name or "").partition(".")[0]
         return result([package_missing(_PACKAGES.get(package, package))])
+    finally:  # The client writes a kubeconfig's key to a file, and counts on `atexit`, which Ansible's workers skip.
+        if "kubernetes.config.kube_config" in sys.modules:
+            sys.modules["kubernetes.config.kube_config"]._cleanup_temp_files()
 
 
 def package_missing(package: str) -> Finding:

@@ -117,6 +117,7 @@ VERIFY: dict[str, Any] = {
     "command": NAMES,
     "expect": EXPECT,
     "test": TEST,
+    "every_slice": {"type": "bool", "default": False},
     "uncordon": {"type": "bool", "default": False},
     "mirror": MIRROR,
     "image_pull_secrets": {"type": "list", "elements": "str", "default": [], "no_log": False},

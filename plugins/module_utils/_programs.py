@@ -60,9 +60,14 @@ class Policy:
         return REPORT if replaced.get(program) or program == EXPORTER else IGNORE
 
 
+def short_name(image: str) -> str:
+    """Without its registry, folder and tag."""
+    return image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+
+
 def classify(image: str = "", command: Sequence[str] = (), variables: Iterable[str] = (), hints: str = "") -> str:
     """The command counts first, since one image can hold several programs. `hints` is more text about the pod."""
-    name = image.partition("@")[0].rpartition("/")[2].partition(":")[0]
+    name = short_name(image)
     words = " ".join(command).replace(";", " ").split()
     started = [
         word.rpartition("/")[2]

@@ -6,15 +6,17 @@ import re
 from typing import Any
 
 HIDDEN = "********"
-_URL_PASSWORD = re.compile(r"(://[^/:\s]*:)(?!\d+[/,])[^\s]*@")
+_URL_PASSWORD = re.compile(r"(://[^/:\s]*:)(?!\d+(?:/|,\S*://))[^\s]*@")
 # Where a whole text is a proxy's URL, the password can hold anything.
 _PROXY_NAME = re.compile(r"^https?$|proxy$", re.IGNORECASE)
 _PROXY_PASSWORD = re.compile(r"^((?:.*?://)?[^:]*:).*@", re.DOTALL)
 _SECRET_NAME = re.compile(
-    r"(passw(or)?d|token|credentials?|api_?key|secret(_?(access_?)?key)?|auth(orization)?)$", re.IGNORECASE
+    r"(passw(or)?d|_pass|passphrase|token|credentials?|(api|private|license)_?key|secret(_?(access_?)?key)?|auth(orization)?)$",
+    re.IGNORECASE,
 )
 _IN_LOGS = re.compile(
     r"(?i:\b(bearer|basic|--?(?:password|token|api-key)) +)[^\s\"']+"
+    r"|(?:(?<=://)|(?i:(?<=proxy=)(?!\w+://)))[^\s/@]+(?=@)"
     r"|\b(?:eyJ|nvapi-|hf_|ghp_)[\w.-]{20,}|-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*"
 )
 _ASSIGNMENT = re.compile(

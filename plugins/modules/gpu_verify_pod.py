@@ -73,6 +73,10 @@ options:
         description: Seconds to wait at most.
         type: int
         default: 1800
+  every_slice:
+    description: Test every MIG slice, which is the only way to be sure of reaching every GPU.
+    type: bool
+    default: false
   uncordon:
     description: Uncordon each node that passes.
     type: bool

@@ -191,5 +191,5 @@ def test_mig_under_its_own_resource_name():
     site(gpu_operator_values=documented("mixed"))
     await_offer(MIG, "mig-1g.10gb", 6)
     await_offer(MIG, "gpu", 0)
-    _, row = verify(MIG)
-    assert (row["status"], row["gpus"], row["example"]["resource"]) == ("passed", 2, "nvidia.com/mig-1g.10gb")
+    _, row = verify(MIG, every_slice=True)
+    assert (row["status"], row["proved"], row["example"]["resource"]) == ("passed", 2, "nvidia.com/mig-1g.10gb")

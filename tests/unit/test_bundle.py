@@ -56,7 +56,8 @@ def test_secrets_stay_out_and_an_earlier_bundles_logs_go(tmp_path):
     pod = {"metadata": {"name": "job", "namespace": "ml", "annotations": notes}, "spec": {"containers": [container]}}
     snapshot = Snapshot({"Pod": [pod]}, lambda *_: "", now=1)
     bundle.save(tmp_path, snapshot, {("ml", "earlier", "main"): "x"})
-    log = "+ export HTTPS_PROXY=http://me:hunter2@proxy:3128\nHF_TOKEN=hunter2\nAuthorization: Bearer hunter2\nfailed\n"
+    log = "+ export HTTPS_PROXY=http://me:hunter2@proxy:3128\nHF_TOKEN=hunter2\nAuthorization: Bearer hunter2\n"
+    log += "https://hunter2@git https_proxy=me:hunter2@proxy http://me:2024,hunter2@proxy PROXY_PASS=hunter2\nfailed\n"
     bundle.save(tmp_path, snapshot, {("ml", "job", "main"): log})
     files = sorted(file for file in tmp_path.rglob("*") if file.is_file())
     assert [file.relative_to(tmp_path).as_posix() for file in files] == ["logs/ml/job/main.log", "objects.json"]

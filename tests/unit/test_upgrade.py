@@ -3,7 +3,7 @@ import pytest
 from plugins.module_utils._diagnosis.snapshot import Snapshot, Standing
 from plugins.module_utils._findings import StopError
 from plugins.module_utils._plan.fit import operators_driver
-from plugins.module_utils._upgrade import judge, marks, plan, probe, target
+from plugins.module_utils._upgrade import jobs, judge, marks, plan, probe, target
 from plugins.module_utils._upgrade.drivers import Drivers
 from plugins.module_utils._upgrade.marks import CORDON, FROM, SKIP, STATE, STAYS_CORDONED
 from plugins.module_utils._values.tree import merge, nest
@@ -152,7 +152,13 @@ def test_what_site_says(notes, version, found):
 )
 def test_a_sound_node_is_ready_only_with_the_version_asked_for(monkeypatch, state, pod, loaded, expected):
     monkeypatch.setattr(judge.chain, "standing", lambda *_: Standing())
-    item = node(labels={STATE: state, judge.LOADED: loaded, "nvidia.com/gpu.deploy.gpu-feature-discovery": "true"})
+    item = node(
+        labels={
+            STATE: state,
+            "nvidia.com/cuda.driver-version.full": loaded,
+            "nvidia.com/gpu.deploy.gpu-feature-discovery": "true",
+        }
+    )
     snapshot = Snapshot({"Node": [item], "Pod": [driver_pod(tag=f"{pod}-ubuntu24.04")]}, lambda *_: "")
     found = judge.standing(fleet(item), NEW, snapshot, "a")
     assert (bool(found.waiting), found.cause and found.cause.code) == expected
@@ -201,3 +207,12 @@ def test_blackwell_needs_a_late_driver(version, codes):
     machine = builders.machine()
     machine.facts.gpus[0].device_id = "0x2901"
     assert [finding.code for finding in operators_driver(machine, nest("driver.version", version))] == codes
+
+
+@pytest.mark.parametrize(
+    ("limits", "at_stake"),
+    [({"nvidia.com/gpu": "0"}, True), ({"nvidia.com/gpumem": "1"}, True), ({"nvidia.com/hostdev": "1"}, False)],
+)
+def test_the_operator_evicts_by_a_resources_prefix(limits, at_stake):
+    pod = {"spec": {"nodeName": "gpu-1", "containers": [{"resources": {"limits": limits}}, {}]}, "status": {}}
+    assert bool(jobs.by_node([pod])) == at_stake

@@ -61,7 +61,7 @@ def old_namespace(cluster, **status):
 
 
 def operator(replicas):
-    return [named("gpu-operator", labels={"app.kubernetes.io/component": "gpu-operator"}, spec={"replicas": replicas})]
+    return [named("gpu-operator", spec={"replicas": replicas, "selector": {"matchLabels": {"app": "gpu-operator"}}})]
 
 
 def with_operator_pod(cluster):
@@ -160,6 +160,7 @@ CLUSTERS = [
     (lambda c: validating(c).run("validator", ready=True), ""),
     (lambda c: c.label({f"{DEPLOY}operands": "false"}).drop(DRIVER), "node-operands-disabled"),
     (lambda c: c.label({"nvidia.com/mig.config.state": "failed"}), "mig-config-failed"),
+    (lambda c: c.label({"nvidia.com/mig.config.state": "pending"}), BUSY),
     (lambda c: c.label({"nvidia.com/mig.config.state": "success"}), ""),
     (lambda c: c.label({f"{DEPLOY}device-plugin": "paused-for-mig-change"}).drop(PLUGIN).offer(0), "operands-paused"),
     (lambda c: c.label({f"{DEPLOY}device-plugin": "paused-for-driver-upgrade"}).run("k8s-driver-manager"), BUSY),

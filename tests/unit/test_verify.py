@@ -27,6 +27,8 @@ def labels(**more):
         (8, {}, 8, {}, True),
         (48, labels(count=2, replicas=24), 1, {GPU: 2}, False),
         (48, labels(count=2), 0, {GPU: 2}, False),
+        (4, labels(count=1, replicas=1), 0, {GPU: 4}, True),  # Several models.
+        (8, labels(count=2, replicas=4, **{"sharing-strategy": "mps"}), 1, {}, False),
         (48, {}, 0, {GPU: 16}, False),
         ({GPU: "0", SHARED: "1k"}, labels(count=1), 0, {SHARED: 1}, False),
         ({GPU: "6", SHARED: "8"}, labels(count=8, replicas=4), 0, {GPU: 6, SHARED: 2}, False),
@@ -75,6 +77,7 @@ def test_the_capacity_that_a_renamed_resource_leaves_is_not_missed():
         ({"operator": {"runtimeClass": "gpu"}}, "containerd", ["nvidia", "gpu"], "gpu"),
         ({"toolkit": {"enabled": True}}, "cri-o", ["nvidia"], None),
         ({"toolkit": {"enabled": False}}, "cri-o", ["nvidia"], "nvidia"),
+        ({"cdi": {"enabled": True}, "devicePlugin": {"version": "v0.17.4"}}, "containerd", ["nvidia"], "nvidia"),
         (None, "docker", ["nvidia"], None),
     ],
 )

@@ -28,6 +28,7 @@ _MANY = (PODS, NODES, EVENTS)  # Their managedFields are half of their size, and
 _RENEWALS = 3
 _WATCH_SECONDS = 10  # The server ends each watch after this long, so one that has gone silent is soon known.
 _LOG_LINES, _LOG_BYTES = 1000, 512 * 1024
+_SENT_BYTES = 16 * 1024 * 1024  # The kubelet cuts off the end, which matters most.
 
 
 class ApiError(StopError):
@@ -141,9 +142,13 @@ class Api:
         self._call("DELETE", resource.path(namespace_of(target), name_of(target)), options)
 
     def log(self, pod: Obj, container: str, *, previous: bool = False) -> str:
-        options = urlencode({"container": container, "tailLines": _LOG_LINES, "limitBytes": _LOG_BYTES})
+        options = urlencode({"container": container, "tailLines": _LOG_LINES, "limitBytes": _SENT_BYTES})
         path = f"{PODS.path(namespace_of(pod), name_of(pod))}/log?{options}{'&previous=true' * previous}"
-        return str(self._send("GET", path, patience=retry.THROUGH_KUBELET, seconds=10).data.decode(errors="replace"))
+        return str(
+            self._send("GET", path, patience=retry.THROUGH_KUBELET, seconds=10)
+            .data[-_LOG_BYTES:]
+            .decode(errors="replace")
+        )
 
     def proxied(self, path: str, seconds: float) -> Obj:
         """JSON from a pod or a Service. It is asked once, since a 503 here is not the API server's own."""
@@ -189,6 +194,8 @@ class Api:
                 pause = patience.pause(error.status, repeats, since and now - since, error.retry_after, slow=error.slow)
                 if error.status == HTTPStatus.UNAUTHORIZED and repeats < _RENEWALS and self._login.renew(login):
                     pause = 0
+                if method == "POST" and error.said.get("reason") == "Conflict" and repeats < _CONCURRENCY:
+                    pause = 0.1  # Creates at the same moment compete to update a ResourceQuota.
                 if pause is None:
                     raise
                 time.sleep(pause * random.uniform(1, 1.25))  # So that many do not come back as one.

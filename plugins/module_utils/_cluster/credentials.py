@@ -7,9 +7,12 @@ import os
 import threading
 from pathlib import Path
 from typing import Any, Mapping
+from urllib.parse import urlsplit
 
 import yaml
 from kubernetes import client, config
+from requests.utils import get_auth_from_url, get_environ_proxies
+from urllib3 import make_headers
 
 from .._findings import Finding, StopError
 
@@ -43,14 +46,14 @@ class Login:
 
 
 def load(params: Mapping[str, Any]) -> client.Configuration:
-    settings = client.Configuration()
+    settings, proxy = client.Configuration(), None
     named = params["kubeconfig"] or os.environ.get("KUBECONFIG")
     paths = [Path(name).expanduser() for name in (named or "~/.kube/config").split(os.pathsep) if name]
     existing = [path for path in paths if os.path.exists(path)]
     if params["host"] and not params["kubeconfig"] and (params["api_key"] or params["client_cert"]):
         pass  # These say it all. A stray kubeconfig must not lend its credentials to another server.
     elif existing:
-        _load_files(settings, existing, params["context"])
+        proxy = _load_files(settings, existing, params["context"])
     elif not named and "KUBERNETES_SERVICE_HOST" in os.environ:
         _load_service_account(settings)
     else:
@@ -62,7 +65,18 @@ def load(params: Mapping[str, Any]) -> client.Configuration:
     if params["api_key"]:
         settings.refresh_api_key_hook = None
         settings.api_key = dict.fromkeys(("authorization", "BearerToken"), f"Bearer {params['api_key']}")
+    _set_proxy(settings, proxy)
     return settings
+
+
+def _set_proxy(settings: client.Configuration, named: str | None) -> None:
+    """As kubectl does. Each version of the client has gaps of its own here."""
+    place = urlsplit(settings.host)
+    local = place.hostname in ("localhost", "127.0.0.1", "::1")
+    settings.proxy = named or (None if local else get_environ_proxies(settings.host).get(place.scheme))
+    settings.no_proxy = ""
+    login = ":".join(get_auth_from_url(settings.proxy or ""))
+    settings.proxy_headers = make_headers(proxy_basic_auth=login) if login != ":" else None
 
 
 def headers(settings: client.Configuration) -> dict[str, str]:
@@ -99,13 +113,17 @@ def _environment_proxies() -> list[str]:
     return [value for name, value in os.environ.items() if name.lower().endswith("_proxy")]
 
 
-def _load_files(settings: client.Configuration, paths: list[Path], context: str | None) -> None:
+def _load_files(settings: client.Configuration, paths: list[Path], context: str | None) -> str | None:
+    """Return the cluster's `proxy-url`."""
     names = os.pathsep.join(map(str, paths))
     try:
         # Of several files, kubectl takes the first one's current context, and the Python client the last one's.
-        contexts = (yaml.safe_load(path.read_bytes()).get("current-context") for path in paths)
-        context = context or next(filter(None, contexts), None)
-        config.load_kube_config(names, context, settings, persist_config=False)
+        files = [yaml.safe_load(path.read_bytes()) for path in paths]
+        context = context or next(filter(None, (file.get("current-context") for file in files)), None)
+        chosen = _entry(files, "context", context)
+        user = _entry(files, "user", chosen.get("user"))
+        # An OIDC provider can replace the refresh token, and the old one is then void.
+        config.load_kube_config(names, context, settings, persist_config="auth-provider" in user)
     except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a token.
         line = error.problem_mark.line + 1 if error.problem_mark else "?"
         raise _unusable(names, f"line {line}: {error.problem}") from error
@@ -115,6 +133,16 @@ def _load_files(settings: client.Configuration, paths: list[Path], context: str 
         raise _unusable(names, "it does not have the shape of a kubeconfig") from error
     except (config.ConfigException, OSError, ValueError, yaml.YAMLError) as error:
         raise _unusable(names, str(error)) from error
+    if any(user.get(key) for key in ("as", "as-groups", "as-uid")):
+        raise _unusable(names, "its user has `as`, which the Python client ignores; use one that does not impersonate")
+    if user.get("exec") and not (settings.api_key or settings.cert_file):  # The client only logs that.
+        raise _unusable(names, f"its credential plugin {user['exec'].get('command')} failed; install it, or log in")
+    return _entry(files, "cluster", chosen.get("cluster")).get("proxy-url")
+
+
+def _entry(files: list[Any], kind: str, name: str | None) -> dict[str, Any]:
+    found = (item[kind] for file in files for item in file.get(f"{kind}s") or () if item["name"] == name)
+    return next(found, None) or {}
 
 
 def _load_service_account(settings: client.Configuration) -> None:

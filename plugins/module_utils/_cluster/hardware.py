@@ -8,7 +8,7 @@ from typing import Any, Iterator, Mapping, Sequence
 
 from .._findings import Finding
 from .._host.model import HostFacts
-from .nodes import GPU
+from .nodes import GPU, gpu_resources
 from .objects import Obj, labels_of
 
 _DRIVER = "nvidia.com/cuda.driver"
@@ -29,17 +29,30 @@ def of(node: Obj, facts: HostFacts | None) -> Hardware:
     """The labels' driver comes first, since the facts can be from before it was installed."""
     labels, gpus = labels_of(node), facts.container_gpus if facts else []
     product, count = labels.get(f"{GPU}.product", ""), labels.get(f"{GPU}.count", "")
-    counts_slices = "-MIG-" in product
-    older = ".".join(
-        labels[key] for key in (f"{_DRIVER}.{part}" for part in ("major", "minor", "rev")) if labels.get(key)
+    counts_slices, replicas = "-MIG-" in product, labels.get(f"{GPU}.replicas", "")
+    amounts = gpu_resources(node, "capacity")
+    # With several models, the label counts just one of them.
+    too_few = (
+        replicas.isdigit()
+        and count.isdigit()
+        and int(count) < max(amounts.get(name, 0) for name in (GPU, f"{GPU}.shared")) // max(int(replicas), 1)
+    )
+    told_mig = labels.get("nvidia.com/mig.config", "all-disabled") != "all-disabled" or any(
+        "mig-" in name and amount for name, amount in gpu_resources(node).items()
     )
     return Hardware(
-        len(gpus) or (int(count) if count.isdigit() and not counts_slices else None) or None,
+        len(gpus) or (int(count) if count.isdigit() and not (counts_slices or too_few) else None) or None,
         sorted({gpu.name for gpu in gpus if gpu.name}) or [re.sub("-(MIG-.*|SHARED)$", "", product)] * bool(product),
-        labels.get(f"{_DRIVER}-version.full") or older or (facts.driver.version if facts else None),
+        labelled_driver(node) or (facts.driver.version if facts else None),
         [gpu.uuid for gpu in gpus if gpu.uuid],
-        counts_slices or any(gpu.mig_mode == "Enabled" for gpu in gpus),
+        counts_slices or told_mig or any(gpu.mig_mode == "Enabled" for gpu in gpus),
     )
+
+
+def labelled_driver(node: Obj) -> str | None:
+    labels = labels_of(node)
+    older = (labels.get(f"{_DRIVER}.{part}") for part in ("major", "minor", "rev"))
+    return labels.get(f"{_DRIVER}-version.full") or ".".join(filter(None, older)) or None
 
 
 def unexpected(hardware: Hardware, expect: Mapping[str, Any] | None, *, final: bool) -> Iterator[Finding]:

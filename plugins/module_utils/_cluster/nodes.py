@@ -61,6 +61,15 @@ def has_gpu(node: Obj) -> bool | None:
     return False if f"{NFD}system-os_release.ID" in labels else None
 
 
+def operands_off(node: Obj) -> bool:
+    return labels_of(node).get(f"{DEPLOY}operands") == "false"
+
+
+def runtime_of(node: Obj) -> str:
+    """containerd, docker or crio."""
+    return str(node["status"]["nodeInfo"]["containerRuntimeVersion"]).partition(":")[0].replace("-", "")
+
+
 def os_tag(node: Obj) -> str | None:
     labels = labels_of(node)
     return "".join(labels.get(f"{NFD}system-os_release.{key}", "") for key in ("ID", "VERSION_ID")) or None

@@ -8,6 +8,7 @@ from typing import Any, Dict, Mapping
 import jmespath
 
 from .._findings import Finding, StopError
+from .._programs import short_name
 
 Obj = Dict[str, Any]
 
@@ -63,9 +64,11 @@ def pod_spec(workload: Obj) -> Obj:
 
 
 def programs_of(workload: Obj) -> list[str]:
-    """The name of each container's image, without its registry, folder and tag."""
-    images = (container["image"] for container in pod_spec(workload)["containers"])
-    return [image.partition("@")[0].rpartition("/")[2].partition(":")[0] for image in images]
+    return [short_name(container["image"]) for container in pod_spec(workload)["containers"]]
+
+
+def selector_for(labels: Mapping[str, str]) -> str:
+    return ",".join(map("=".join, labels.items()))
 
 
 def selects(selector: Obj | None, labels: Mapping[str, str]) -> bool:

@@ -10,12 +10,12 @@ from .requests import gpus_held
 from .resources import PODS, Query
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
-_FEW_NODES = 16
+FEW_NODES = 16
 
 
 def pods_on(api: Api, nodes: Collection[str]) -> Iterator[Obj]:
     """A few nodes are asked about one by one. For more, one paged list is cheaper."""
-    if len(nodes) <= _FEW_NODES:
+    if len(nodes) <= FEW_NODES:
         queries = [Query(PODS, fields=f"{UNFINISHED},spec.nodeName={node}") for node in nodes]
         yield from (pod for pods in each(api.list, queries) for pod in pods)
         return

@@ -16,10 +16,11 @@ from .._cluster.objects import (
     namespace_of,
     owner_of,
     pod_spec,
+    selector_for,
 )
 from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, PODS, REPLICA_SETS, STATEFUL_SETS, Query, Resource
 from .._cluster.workloads import pods_on
-from .._programs import OTHER, PORT, in_pod, of_pod
+from .._programs import OTHER, PORT, in_pod, of_pod, short_name
 
 _CONTROLLERS = {resource.kind: resource for resource in (DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS)}
 _SIDECARS = ("dcgm", "kube-rbac-proxy", "proxyv2", "proxy", "linkerd-proxy")
@@ -59,18 +60,14 @@ class Workload:
         spec = self.template["spec"]
         programs = [(container["image"], program) for container, program in zip(spec["containers"], in_pod(spec))]
         own = {image for image, program in programs if program != OTHER}
-        names = {
-            image: image.partition("@")[0].rpartition("/")[2].partition(":")[0]
-            for image, _ in programs
-            if image not in own
-        }
+        names = {image: short_name(image) for image, _ in programs if image not in own}
         return [image for image, name in names.items() if name not in _SIDECARS]
 
     @property
     def pods(self) -> Query:
         if self.resource is PODS:
             return Query(PODS, namespace_of(self.item), fields=f"metadata.name={name_of(self.item)}")
-        return Query(PODS, namespace_of(self.item), ",".join(map("=".join, labels_of(self.template).items())))
+        return Query(PODS, namespace_of(self.item), selector_for(labels_of(self.template)))
 
     def owns(self, pod: Obj) -> bool:
         owner = owner_of(pod)

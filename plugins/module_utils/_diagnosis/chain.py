@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Iterator
 
 from .._cluster import nodes
+from .._cluster.hardware import labelled_driver
 from .._cluster.objects import (
     Obj,
     annotations_of,
@@ -21,7 +22,7 @@ from .._findings import Finding
 from .._release.operands import CHAIN, DRIVER, EXPORTER, PLUGIN, TOOLKIT, VALIDATOR, Operand
 from .._upgrade.marks import keeps_driver_pod
 from . import pods
-from .layers import driver
+from .layers import driver, operator
 from .snapshot import ONE_SHOT_VALIDATORS, Snapshot, Standing, seconds_of
 
 NO_GPU_NODES = Finding(
@@ -42,7 +43,7 @@ def candidates(snapshot: Snapshot) -> list[str]:
     return [
         name
         for name, node in snapshot.nodes.items()
-        if labels_of(node).get(f"{nodes.DEPLOY}operands") != "false"
+        if not nodes.operands_off(node)
         and (nodes.has_gpu(node) or (nodes.has_gpu(node) is None and (not nfd_started or nfd_at_work(snapshot, name))))
     ]
 
@@ -104,9 +105,7 @@ def driver_version(snapshot: Snapshot, name: str) -> str | None:
         version = (image or "").rpartition(":")[2].partition("-")[0]
         if "." in version:
             return str(version)
-    return (
-        labels_of(snapshot.nodes[name]).get("nvidia.com/cuda.driver-version.full") if name in snapshot.nodes else None
-    )
+    return labelled_driver(snapshot.nodes[name]) if name in snapshot.nodes else None
 
 
 def _links(snapshot: Snapshot, node: Obj) -> Iterator[Standing | None]:
@@ -120,6 +119,8 @@ def _links(snapshot: Snapshot, node: Obj) -> Iterator[Standing | None]:
     for operand in CHAIN:
         found = _operand(snapshot, node, operand) if operand.enabled(spec) else None
         yield _behind_the_validator(snapshot, node, found) if found and operand is VALIDATOR else found
+        if operand is TOOLKIT:
+            yield operator.mig(snapshot, node)
         if operand is PLUGIN and not nodes.allocatable(node):
             yield Standing("the kubelet to advertise the GPUs")
 

@@ -9,9 +9,10 @@ from typing import Any, Mapping
 from .._cluster import hosts, resources
 from .._cluster.api import Api, ApiError, each
 from .._cluster.nodes import allocatable
-from .._cluster.objects import Obj, labels_of, name_of, namespace_of, pod_spec, search
+from .._cluster.objects import Obj, labels_of, name_of, namespace_of, pod_spec, search, selector_for
 from .._cluster.requests import gpus_held
 from .._cluster.resources import Query
+from .._cluster.workloads import UNFINISHED
 from .._programs import OTHER, of_pod
 from .._release.operands import CHAIN
 from .._release.site import OPERATORS
@@ -24,6 +25,7 @@ _EVERYWHERE = (
     *(resources.NODES, resources.POLICIES, resources.DRIVERS, resources.DAEMON_SETS, resources.RUNTIME_CLASSES),
     *(resources.PROMETHEUSES, resources.SERVICE_MONITORS, resources.NAMESPACES, resources.CLUSTER_VERSIONS),
 )
+_OLM_OPERATOR = Query(resources.DEPLOYMENTS, fields="metadata.name=gpu-operator")  # It lacks the chart's labels.
 
 
 class _Reader:
@@ -61,7 +63,7 @@ def observe(params: Mapping[str, Any], wanted: tuple[str, str] | None) -> tuple[
     objects = reader.objects
     reader.read(*map(Query, _EVERYWHERE), OPERATORS)
     if objects.get("ClusterVersion"):
-        reader.read(Query(resources.PROXIES), Query(resources.SUBSCRIPTIONS))
+        reader.read(Query(resources.PROXIES), Query(resources.SUBSCRIPTIONS), _OLM_OPERATOR)
     if "DaemonSet" in objects:
         objects["DaemonSet"] = list(filter(_concerns_gpus, objects["DaemonSet"]))
     owners = [*objects.get("ClusterPolicy", ()), *objects.get("Deployment", ())]
@@ -70,7 +72,7 @@ def observe(params: Mapping[str, Any], wanted: tuple[str, str] | None) -> tuple[
     queries = [Query(resources.EVENTS, space, fields="type=Warning") for space in spaces]
     queries += [Query(resources.PODS, space) for space in sorted(homes)]
     queries += [
-        Query(resources.PODS, namespace_of(item), ",".join(map("=".join, labels_of(item["spec"]["template"]).items())))
+        Query(resources.PODS, namespace_of(item), selector_for(labels_of(item["spec"]["template"])))
         for item in objects.get("DaemonSet", ())
         if namespace_of(item) not in homes
     ]
@@ -109,7 +111,7 @@ def _add_pod(reader: _Reader, namespace: str, name: str) -> None:
         (namespace_of(pod), name_of(pod)) == (namespace, name) and not pod["spec"].get("nodeName") for pod in known
     )
     if pending and any(map(allocatable, reader.objects.get("Node", ()))):
-        reader.read(Query(resources.PODS, fields="status.phase!=Succeeded,status.phase!=Failed,spec.nodeName!="))
+        reader.read(Query(resources.PODS, fields=f"{UNFINISHED},spec.nodeName!="))
         uids = {pod["metadata"]["uid"] for pod in known}
         reader.objects["Pod"] = [
             pod for pod in reader.objects["Pod"] if pod["metadata"]["uid"] in uids or gpus_held(pod)

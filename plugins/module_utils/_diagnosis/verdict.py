@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Collection, Iterator
 
 from .._cluster import nodes
-from .._cluster.objects import Obj, full_name, is_ready, labels_of, name_of
+from .._cluster.objects import Obj, full_name, is_ready, name_of
 from .._cluster.requests import gpus_held
 from .._findings import ALSO, ERROR, INFO, WARNING, Finding, errors
 from .._release.operands import TOOLKIT
@@ -92,7 +92,7 @@ def _on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     name = name_of(node)
     below = [list(rule(snapshot, node)) for rule in (host.on_node, runtime.on_node, driver.for_another_os)]
     above = [list(layer.on_node(snapshot, node)) for layer in (driver, operator, plugin)]
-    held = labels_of(node).get(f"{nodes.DEPLOY}operands") == "false"
+    held = nodes.operands_off(node)
     standing = Standing() if held else _standing(snapshot, node)
     if not standing.waiting:  # So the operator's driver is not just half way up.
         below[0] = [

@@ -53,7 +53,7 @@ class Machine:
 
     @property
     def runtime(self) -> str:
-        return self.kubelet_runtime.partition(":")[0].replace("-", "")
+        return nodes.runtime_of(self.node)
 
     @property
     def socket(self) -> str:
@@ -99,7 +99,7 @@ def faults(machine: Machine) -> Iterator[Finding]:
             "if it has a data-dir of its own, name that in its config.yaml",
             [machine.kubelet_runtime],
         )
-    if holds.is_off(machine.node) and not holds.is_ours(machine.node):
+    if nodes.operands_off(machine.node) and not holds.is_ours(machine.node):
         fix = f"if it is to serve GPUs: kubectl label node {machine.name} {holds.LABEL}-"
         yield Finding(
             "node-operands-disabled", "a label keeps the operator off the node", fix, [f"{holds.LABEL}=false"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Collection, Iterator
 
 from .._cluster.api import Api
-from .._cluster.nodes import DEPLOY, has_gpu
+from .._cluster.nodes import has_gpu, operands_off
 from .._cluster.objects import full_name, labels_of, search
 from .._cluster.workloads import gpu_pods_on
 from .._findings import INFO, WARNING, Finding, listed
@@ -46,11 +46,7 @@ def check(
 
 def served(site: Site) -> list[str]:
     """The GPU nodes that the operator acts on."""
-    return [
-        name
-        for name, node in site.nodes.items()
-        if has_gpu(node) and labels_of(node).get(f"{DEPLOY}operands") != "false"
-    ]
+    return [name for name, node in site.nodes.items() if has_gpu(node) and not operands_off(node)]
 
 
 def _release_state(site: Site) -> Iterator[Finding]:

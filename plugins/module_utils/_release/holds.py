@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Collection, Iterable
 
 from .._cluster.api import Api, each
-from .._cluster.nodes import DEPLOY, has_gpu
+from .._cluster.nodes import DEPLOY, has_gpu, operands_off
 from .._cluster.objects import Obj, annotations_of, labels_of, name_of
 from .._cluster.resources import NODES
 from .._findings import INFO, Finding, listed
@@ -28,10 +28,6 @@ def is_ours(node: Obj) -> bool:
     return MARK in annotations_of(node)
 
 
-def is_off(node: Obj) -> bool:
-    return labels_of(node).get(LABEL) == "false"
-
-
 def decide(nodes: Iterable[Obj], checked: Collection[str] | None, *, first_install: bool) -> Holds:
     """`checked` has the nodes that passed preflight, or is None for all."""
     holds = Holds([], [])
@@ -39,7 +35,7 @@ def decide(nodes: Iterable[Obj], checked: Collection[str] | None, *, first_insta
         free = checked is None or name_of(node) in checked or has_gpu(node) is False
         if free and is_ours(node):
             holds.lift.append(node)
-        elif not free and first_install and not is_off(node):
+        elif not free and first_install and not operands_off(node):
             holds.place.append(node)
     return holds
 

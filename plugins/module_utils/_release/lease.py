@@ -24,7 +24,7 @@ _DURATION_SECONDS, _RENEW_SECONDS, _WAIT_SECONDS = 15, 3, 900
 
 @contextlib.contextmanager
 def held(api: Api, namespace: str, progress: Callable[[str], None]) -> Iterator[None]:
-    holder = f"{socket.gethostname()}, process {os.getpid()}, {os.urandom(3).hex()}"
+    holder = _me() + os.urandom(3).hex()
     _acquire(api, namespace, holder, Progress(progress))
     done = threading.Event()
 
@@ -44,6 +44,15 @@ def held(api: Api, namespace: str, progress: Callable[[str], None]) -> Iterator[
             _if_ours(api, namespace, holder, lambda lease: api.delete(LEASES, lease, preconditions=_version(lease)))
 
 
+def is_mine(api: Api, namespace: str) -> bool:
+    lease = api.get(LEASES, NAME, namespace)
+    return bool(lease and lease["spec"].get("holderIdentity", "").startswith(_me()))
+
+
+def _me() -> str:
+    return f"{socket.gethostname()}, process {os.getpid()}, "
+
+
 def exists(api: Api, namespace: str) -> bool:
     """A run that was killed just after its change has left it. An account that may not look could not remove it."""
     try:
@@ -57,10 +66,12 @@ def exists(api: Api, namespace: str) -> bool:
 def _acquire(api: Api, namespace: str, holder: str, progress: Progress) -> None:
     """A Lease has expired once we have watched it go unrenewed for its duration, so clocks need not agree."""
     seen, since, other = None, 0.0, "nobody"
+    looked = time.monotonic()
     with Watch(api, [Query(LEASES, namespace, fields=f"metadata.name={NAME}")]) as watch:
         for objects in watch.changes(_WAIT_SECONDS):
             lease = next(iter(objects["Lease"]), None)
-            if lease and _version(lease) != seen:
+            outage, looked = time.monotonic() - looked > _RENEW_SECONDS, time.monotonic()  # Nobody could renew it then.
+            if lease and (outage or _version(lease) != seen):
                 seen, since, other = _version(lease), time.monotonic(), lease["spec"].get("holderIdentity")
             try:
                 if lease is None:

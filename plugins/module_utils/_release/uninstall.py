@@ -7,7 +7,17 @@ from typing import Any, Collection, Iterator
 from .._cluster import hosts, proof
 from .._cluster.api import Api, ApiError, each
 from .._cluster.nodes import DEPLOY
-from .._cluster.objects import OURS, Obj, annotations_of, full_name, labels_of, name_of, namespace_of, owner_of
+from .._cluster.objects import (
+    OURS,
+    Obj,
+    annotations_of,
+    full_name,
+    labels_of,
+    name_of,
+    namespace_of,
+    owner_of,
+    selector_for,
+)
 from .._cluster.resources import CRDS, NAMESPACES, NODES, PODS, SECRETS, Query, Resource
 from .._cluster.watch import Watch
 from .._cluster.workloads import gpu_pods_on
@@ -119,7 +129,7 @@ def _remove(call: Call, api: Api, site: Site, ours: list[tuple[Resource, Obj]], 
                 "uninstall-kept", "what others use is kept", "delete it if you no longer need it", kept, severity=INFO
             )
         )
-    for secret in api.list(Query(SECRETS, labels=",".join(map("=".join, OURS.items())))):
+    for secret in api.list(Query(SECRETS, labels=selector_for(OURS))):
         if name_of(secret).startswith(SAVED_PREFIX):
             fix = f"to bring it back: {restore_command(namespace_of(secret), name_of(secret))}"
             findings.append(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from .._cluster.hardware import labelled_driver
 from .._cluster.objects import Obj, labels_of
 from .._diagnosis import chain
 from .._diagnosis.snapshot import Snapshot, Standing
@@ -12,7 +13,6 @@ from .._release.operands import DISCOVERY
 from . import marks
 from .drivers import Drivers, by_node, runs
 
-LOADED = "nvidia.com/cuda.driver-version.full"
 _LABEL_SECONDS = 180  # GPU feature discovery and NFD each look once a minute.
 
 
@@ -50,5 +50,5 @@ def _loaded(snapshot: Snapshot, node: Obj, version: str) -> Standing:
     """The pod's tag is what was ordered. GPU feature discovery asks the driver itself."""
     labels = labels_of(node)
     reported = DISCOVERY.enabled(snapshot.policy.get("spec", {})) and labels.get(DISCOVERY.label) == "true"
-    cause = mismatch(labels.get(LOADED), version) if reported else None
+    cause = mismatch(labelled_driver(node), version) if reported else None
     return Standing("the node to report the new driver", cause=cause, patience=_LABEL_SECONDS) if cause else Standing()

@@ -6,7 +6,7 @@ import secrets
 from typing import Callable, Sequence
 
 from .._cluster.api import Api, each
-from .._cluster.objects import OURS, Obj
+from .._cluster.objects import OURS, Obj, selector_for
 from .._cluster.resources import PODS, Query
 from .._cluster.watch import Watch
 from .._diagnosis import observe, pods
@@ -34,7 +34,7 @@ def images(drivers: Drivers, names: Sequence[str], spec: Obj) -> dict[str, str]:
 def pull(
     api: Api, namespace: str, wanted: dict[str, str], spec: Obj, seconds: int, write: Callable[[str], None]
 ) -> list[Finding]:
-    ours = Query(PODS, namespace, ",".join(map("=".join, _LABELS.items())))
+    ours = Query(PODS, namespace, selector_for(_LABELS))
     progress, waiting = Progress(write), {}
     try:
         made = each(lambda item: api.create(PODS, _manifest(namespace, *item, spec, seconds)), wanted.items())

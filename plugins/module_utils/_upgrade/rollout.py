@@ -15,6 +15,7 @@ from .._cluster.resources import NODES, PODS, Query
 from .._entry import Call
 from .._findings import ERROR, WARNING, Finding, StopError, from_dicts, listed
 from .._options import VERIFY
+from .._release import lease
 from .._release.wait import Wait
 from .._values.tree import merge, nest
 from .._verify import run as verify
@@ -64,7 +65,7 @@ class Rollout:
     def _release(self, target: Target, drivers: Drivers, batch: list[str]) -> list[str]:
         """The cordon lets jobs run out. It also keeps new ones away until the proof, which the operator would not."""
         params, released = self._call.params, []
-        self._require_ansible()
+        self._require_control(target)
         self._patch(batch, marks.take)
         for name, pods in jobs.await_end(self._api, batch, params["job_timeout"], self._call.progress):
             refusal = pods and why_not_evicted(pods, target.policy, allowed=params["allow_disruption"])
@@ -73,7 +74,7 @@ class Rollout:
                 untouched = name in drivers.pods and not drivers.is_newest(drivers.pods[name])
                 self._patch([name] if untouched and not marks.in_flight(drivers.nodes[name]) else [], marks.give_back)
                 continue
-            self._require_ansible()
+            self._require_control(target)
             self._patch([name], marks.release)
             released.append(name)
             if pods:
@@ -107,7 +108,7 @@ class Rollout:
         params = self._call.params
         own = {key: params[f"verify_{key}"] for key in _VERIFY_OPTIONS}
         entries = [_without_driver(self._entries[name]) for name in names]
-        given = {**params, **own, "api_was_up": True, "hosts": entries}
+        given = {**params, **own, "api_was_up": True, "hosts": entries, "every_slice": True}
         defaults = ArgumentSpecValidator(VERIFY).validate({}).validated_parameters
         options = {key: value if given.get(key) is None else given[key] for key, value in defaults.items()}
         outcome = verify.run(replace(self._call, params=options))
@@ -128,8 +129,10 @@ class Rollout:
         self.changed |= bool(names)
         each(patch, names)
 
-    def _require_ansible(self) -> None:
-        """A worker outlives an ansible-playbook that was killed."""
+    def _require_control(self, target: Target) -> None:
+        """A worker outlives an ansible-playbook that was killed, and a run that stalls can lose its Lease."""
+        if not lease.is_mine(self._api, target.site.namespace):
+            raise StopError(Finding("release-locked", "another run has taken the release over", "run again after it"))
         if os.getppid() != self._parent:
             raise StopError(Finding("run-interrupted", "the process that started this task has ended", "run again"))
 

@@ -98,7 +98,7 @@ class Fleet:
         return max(1, round(self._deadline - time.monotonic()))
 
     def _share(self, name: str, taken: Counter[str]) -> Share:
-        return share(self.nodes[name], taken, self.hardware(name))
+        return share(self.nodes[name], taken, self.hardware(name), every_slice=self._template.every_slice)
 
     def _unfit(self, name: str) -> Finding | None:
         node = self.nodes.get(name)

@@ -84,7 +84,7 @@ def finished(pod: Obj, logs: Mapping[str, str], share: Share, hardware: Hardware
         fix = "for that, the image needs a shell, and gpu_verify_command must name its program"
         findings.append(Finding("gpus-not-identified", "the containers named no GPU", fix, severity=INFO))
     hardware = Hardware(
-        hardware.count or (None if sliced else offered),
+        hardware.count or (offered if not sliced else len(gpus) if share.complete else None) or None,
         sorted(set(gpus.values())) or hardware.models,
         next((output.driver for output in outputs.values() if output.driver), hardware.driver),
         sorted({*gpus, *hardware.uuids}),
@@ -145,5 +145,5 @@ def _not_isolated(summary: str, pod: Obj, devices: list[str]) -> Finding:
 def _not_reached(proved: int, hardware: Hardware) -> Iterator[Finding]:
     if hardware.count is None or proved < hardware.count:
         summary = f"the slices that were handed out reached {proved} of {hardware.count or 'an unknown number of'} GPUs"
-        fix = "a slice cannot be steered to a GPU; to prove them all, verify before sharing is turned on"
+        fix = "for MIG, set gpu_verify_every_slice: true; otherwise verify before sharing is turned on"
         yield Finding("gpus-not-reached", summary, fix, severity=WARNING)

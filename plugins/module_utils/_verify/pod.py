@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import Any, Mapping, Sequence
 
 from .._cluster import nodes
-from .._cluster.objects import OURS, Obj, annotations_of, name_of, search
+from .._cluster.objects import OURS, Obj, annotations_of, name_of, search, selector_for
+from .._values.plugin import version_of
 
 LABELS = {**OURS, "app.kubernetes.io/name": "gpu-verify"}
-SELECTOR = ",".join(f"{key}={value}" for key, value in LABELS.items())
+SELECTOR = selector_for(LABELS)
 NODE_NOTE = "gpuops.bringup/node"
 TEST = "node-test"
 _NOBODY = 65534
+_PLAIN_CDI = (0, 18, 0)  # Earlier device plugins ask for CDI devices in a way that only NVIDIA's runtime reads.
 # The termination message brings the output along with the pod's status, which saves a request for each container.
 _SCRIPT = (
     "out=`nvidia-smi -L 2>&1; nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null; "
@@ -36,13 +38,15 @@ class Template:
     classes: Sequence[Obj] = ()
     priority_class: str | None = None
     user: int = _NOBODY
+    every_slice: bool = False
 
     def runtime_class(self, node: Obj) -> str | None:
         """With CDI, ordinary pods need none. Docker has no handlers, nor has CRI-O from the operator's toolkit."""
         name = search("spec.operator.runtimeClass", self.policy) or "nvidia"
-        runtime = node["status"]["nodeInfo"]["containerRuntimeVersion"].partition(":")[0]
-        by_hook = runtime == "cri-o" and self.policy and search("spec.toolkit.enabled", self.policy) is not False
-        needless = search("spec.cdi.enabled", self.policy) or by_hook or runtime == "docker"
+        runtime, spec = nodes.runtime_of(node), search("spec", self.policy) or {}
+        by_hook = runtime == "crio" and self.policy and search("spec.toolkit.enabled", self.policy) is not False
+        by_cdi = search("cdi.enabled", spec) and (version_of(spec) or _PLAIN_CDI) >= _PLAIN_CDI
+        needless = by_cdi or by_hook or runtime == "docker"
         return name if not needless and name in map(name_of, self.classes) else None
 
 

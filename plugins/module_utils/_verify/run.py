@@ -84,6 +84,7 @@ def _template(api: Api, params: Mapping[str, Any], mirror: Mirror) -> pod.Templa
         classes,
         pod.lowest_priority(priorities),
         pod.user_in(next(iter(_if_allowed(api, Query(NAMESPACES, fields=f"metadata.name={namespace}"))), None)),
+        params["every_slice"],
     )
 
 

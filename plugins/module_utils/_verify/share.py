@@ -10,25 +10,32 @@ from .._cluster.hardware import Hardware
 from .._cluster.objects import Obj, labels_of
 
 _MOST_GPUS = 16  # With no count of its own, a node that offers more is taken to offer slices.
+_MOST_SLICES = 7 * _MOST_GPUS
 
 
 @dataclass(frozen=True)
 class Share:
-    """`resources` has an entry for each container. `whole` means no slices. With `in_use`, other pods hold some."""
+    """`resources` has an entry for each container. `whole` means no slices. With `in_use`, other pods hold some.
+
+    With `complete`, all that the node offers is asked for.
+    """
 
     resources: list[str]
     whole: bool
     in_use: bool = False
+    complete: bool = False
 
 
-def share(node: Obj, taken: Counter[str], hardware: Hardware) -> Share:
+def share(node: Obj, taken: Counter[str], hardware: Hardware, *, every_slice: bool = False) -> Share:
     """The device plugin hands out a slice of its least used GPU, so one slice for each GPU is asked for."""
     offered, most = +Counter(nodes.gpu_resources(node)), hardware.count or _MOST_GPUS
     devices = {name: max(amount // _replicas(node, name, offered), 1) for name, amount in offered.items()}
     whole = set(offered) <= {nodes.GPU} and devices == offered and offered[nodes.GPU] <= most and not hardware.mig
-    free = offered - taken
+    # An MPS server serves one user at a time, so ours would wait for theirs.
+    free = Counter() if +taken and labels_of(node).get(f"{nodes.GPU}.sharing-strategy") == "mps" else offered - taken
+    most = _MOST_SLICES if every_slice and hardware.mig else most
     resources = [name for name in sorted(free) for _ in range(min(free[name], devices[name], most))]
-    return Share(resources, whole, bool(+taken))
+    return Share(resources, whole, bool(+taken), Counter(resources) == offered)
 
 
 def _replicas(node: Obj, resource: str, offered: Counter[str]) -> int:

@@ -28,8 +28,14 @@ _UNSCHEDULABLE_SECONDS, _QUIET_SECONDS = 3, 5
 _REFUSALS = (
     (
         "quota-exceeded",
+        "a ResourceQuota wants the verification pod to name its CPU and memory",
+        "failed quota.*must specify",
+        "give the namespace a LimitRange with defaults, or set gpu_verify_namespace to another namespace",
+    ),
+    (
+        "quota-exceeded",
         "a ResourceQuota refuses the verification pod",
-        "exceeded quota|failed quota",
+        "exceeded quota",
         "raise the quota, or set gpu_verify_namespace to another namespace",
     ),
     (

@@ -6,6 +6,7 @@ gpu_verify_mirror: "{{ gpu_mirror | default({}) }}"
 gpu_verify_image: ""
 gpu_verify_command: []
 gpu_verify_test: {}
+gpu_verify_every_slice: false
 gpu_verify_uncordon: false
 gpu_verify_image_pull_secrets: []
 gpu_verify_metrics: true

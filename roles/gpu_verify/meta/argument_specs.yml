@@ -23,6 +23,10 @@ argument_specs:
       gpu_verify_test:
         description: A whole-node test of your own, with the keys C(image), C(command), C(expect) and C(timeout).
         type: dict
+      gpu_verify_every_slice:
+        description: Test every MIG slice, and so every GPU that has any.
+        type: bool
+        default: false
       gpu_verify_uncordon:
         description: Uncordon each node that passes.
         type: bool

@@ -5,6 +5,7 @@
     image: "{{ gpu_verify_image }}"
     command: "{{ gpu_verify_command }}"
     test: "{{ gpu_verify_test }}"
+    every_slice: "{{ gpu_verify_every_slice }}"
     uncordon: "{{ gpu_verify_uncordon }}"
     image_pull_secrets: "{{ gpu_verify_image_pull_secrets }}"
     mirror: "{{ gpu_verify_mirror }}"

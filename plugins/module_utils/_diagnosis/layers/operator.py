@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Iterator
 
 from ..._cluster import nodes
-from ..._cluster.objects import Obj, annotations_of, full_name, labels_of, name_of, namespace_of
+from ..._cluster.objects import Obj, annotations_of, full_name, labels_of, name_of, namespace_of, search
 from ..._findings import ERROR, INFO, WARNING, Finding
 from ..signature import ANY, Signature
-from ..snapshot import Snapshot
+from ..snapshot import Snapshot, Standing
 from . import driver
 
 _MIG_STATE = "nvidia.com/mig.config.state"
@@ -72,7 +72,7 @@ def in_cluster(snapshot: Snapshot) -> Iterator[Finding]:
         )
     for deployment in snapshot.all("Deployment"):
         if (
-            labels_of(deployment).get("app.kubernetes.io/component") == "gpu-operator"
+            search("spec.selector.matchLabels.app", deployment) == "gpu-operator"
             and deployment["spec"].get("replicas") == 0
         ):
             fix = f"kubectl scale deployment {name_of(deployment)} --namespace {namespace_of(deployment)} --replicas 1"
@@ -92,7 +92,7 @@ def in_cluster(snapshot: Snapshot) -> Iterator[Finding]:
 
 def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     labels = labels_of(node)
-    if labels.get(f"{nodes.DEPLOY}operands") == "false":
+    if nodes.operands_off(node):
         fix = "to bring it up, run gpuops.bringup.site with it in the play"
         yield Finding(
             "node-operands-disabled",
@@ -100,14 +100,6 @@ def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
             fix,
             [f"{nodes.DEPLOY}operands=false"],
             severity=INFO,
-        )
-    if labels.get(_MIG_STATE) == "failed":
-        fix = "read the log of the node's MIG manager, and check the profile that nvidia.com/mig.config names"
-        yield Finding(
-            "mig-config-failed",
-            "the MIG manager could not apply its profile",
-            fix,
-            [f"{_MIG_STATE}=failed, for {labels.get('nvidia.com/mig.config')}"],
         )
     paused = [
         f"{key}={value}" for key, value in labels.items() if key.startswith(nodes.DEPLOY) and value.startswith("paused")
@@ -118,3 +110,15 @@ def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
             "apply it again"
         )
         yield Finding("operands-paused", "operands are paused for a change of MIG or of the driver", fix, paused)
+
+
+def mig(snapshot: Snapshot, node: Obj) -> Standing | None:
+    """Until the MIG manager is done, the node offers the devices that it had before."""
+    labels = labels_of(node)
+    state = labels.get(_MIG_STATE) if search("spec.migManager.enabled", snapshot.policy) is not False else None
+    seen = [f"{_MIG_STATE}={state}, for {labels.get('nvidia.com/mig.config')}"]
+    if state != "failed":
+        return Standing("the MIG manager", seen) if state in ("pending", "rebooting") else None
+    fix = "read the log of the node's MIG manager, and check the profile that nvidia.com/mig.config names"
+    cause = Finding("mig-config-failed", "the MIG manager could not apply its profile", fix, seen)
+    return Standing("the MIG manager", seen, cause)
