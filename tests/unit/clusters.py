@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from plugins.module_utils._diagnosis import chain, verdict
+from plugins.module_utils._diagnosis import chain, own_pod, verdict
 from plugins.module_utils._diagnosis.snapshot import Snapshot
 from plugins.module_utils._release.operands import CHAIN
 from tests.unit.builders import NFD_GPU, daemonset, machine, node
@@ -182,7 +182,7 @@ class Cluster:
     def findings(self):
         """About the pod `app`, if there is one."""
         mine = self._pods.get(("app", self.on))
-        return verdict.explain(self.snapshot(), mine) if mine else verdict.diagnose(self.snapshot())
+        return own_pod.explain(self.snapshot(), mine) if mine else verdict.diagnose(self.snapshot())
 
     def codes(self):
         return [finding.code for finding in self.findings()]

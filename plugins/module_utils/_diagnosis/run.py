@@ -10,7 +10,7 @@ from .._cluster.objects import Obj, full_name, name_of, namespace_of
 from .._entry import Call
 from .._findings import Finding, StopError, result
 from .._proxy import Proxy
-from . import bundle, verdict
+from . import bundle, own_pod, verdict
 from .layers import openshift
 from .snapshot import Snapshot
 
@@ -65,4 +65,4 @@ def _about_pod(snapshot: Snapshot, name: str) -> list[Finding]:
                 "pod-not-found", f"there is no pod {name}", fix, [f"may not read {what}" for what in snapshot.unread]
             )
         )
-    return verdict.explain(snapshot, pod)
+    return own_pod.explain(snapshot, pod)

@@ -1,4 +1,4 @@
-"""A whole snapshot, or one pod in it, as findings: root causes first, with their symptoms folded in."""
+"""A whole snapshot as findings: root causes first, with their symptoms folded in."""
 
 from __future__ import annotations
 
@@ -7,13 +7,11 @@ from dataclasses import replace
 from typing import Collection, Iterator
 
 from .._cluster import nodes
-from .._cluster.objects import Obj, full_name, is_ready, name_of
-from .._cluster.requests import gpus_held
-from .._findings import ALSO, ERROR, INFO, WARNING, Finding, errors
+from .._cluster.objects import Obj, is_ready, name_of
+from .._findings import ALSO, ERROR, WARNING, Finding, errors
 from .._release.operands import TOOLKIT
-from . import chain, pods, signatures
-from .layers import driver, helm, host, monitoring, operator, plugin, runtime, workload
-from .signature import WORKLOAD
+from . import chain, daemonsets, pods
+from .layers import driver, helm, host, monitoring, operator, plugin, runtime
 from .snapshot import Snapshot, Standing
 
 _STUCK_SECONDS = 30 * 60  # The operator itself gives a driver 20 minutes.
@@ -44,42 +42,6 @@ def diagnose(snapshot: Snapshot, only: Collection[str] | None = None) -> list[Fi
             )
         )
     return sorted(dict.fromkeys(map(_hashable, findings)), key=lambda finding: finding.code != "operator-stopped")
-
-
-def explain(snapshot: Snapshot, pod: Obj) -> list[Finding]:
-    """A cause on the pod's node, or on all nodes, comes before what it does to the pod."""
-    node, phase = pod["spec"].get("nodeName"), pod["status"].get("phase")
-    title = f"pod {full_name(pod)}"
-    failure = _failure(snapshot, pod)
-    if phase == "Succeeded" and gpus_held(pod):
-        return [
-            Finding(
-                "pod-completed",
-                "the pod ran to its end: Completed, with 0/1 ready, is success",
-                "nothing to do",
-                [f"{title} is Succeeded"],
-                severity=INFO,
-            )
-        ]
-    if not gpus_held(pod):
-        unrelated = [failure] if failure and failure.code != "runtime-not-injecting" else []
-        return [
-            workload.requests_no_gpu(snapshot, pod, list(failure.evidence) if failure and not unrelated else []),
-            *unrelated,
-        ]
-    own = failure if node else workload.unscheduled(snapshot, pod) or failure
-    if own is None:
-        return [
-            Finding(
-                "pod-healthy",
-                f"the pod is {phase}, and nothing is seen to be wrong with it",
-                "nothing to do",
-                [title],
-                severity=INFO,
-            )
-        ]
-    causes = errors(diagnose(snapshot, [node] if node else None)) if node or own.code == "gpus-not-allocatable" else []
-    return [*causes, own if causes else workload.lacks_runtime_class(snapshot, pod, own) or own]
 
 
 def gpu_nodes(snapshot: Snapshot) -> list[str]:
@@ -119,7 +81,7 @@ def _standing(snapshot: Snapshot, node: Obj) -> Standing:
             else Standing("" if nodes.allocatable(node) else "a device plugin to advertise the GPUs")
         )
     if standing.cause and standing.cause.code.startswith("runtime-not-"):  # A toolkit is ready between its crashes.
-        toolkits = chain.selected_by(snapshot, node, TOOLKIT.label)
+        toolkits = daemonsets.selected_by(snapshot, node, TOOLKIT.label)
         return next(filter(None, (pods.looping(snapshot, pod) for pod in toolkits)), standing)
     if standing.cause or not standing.waiting:
         return standing
@@ -207,29 +169,6 @@ def _from_pods(snapshot: Snapshot, candidates: list[Obj]) -> Iterator[Finding]:
 def _troubles(snapshot: Snapshot, candidates: list[Obj]) -> Iterator[Standing]:
     found = (pods.trouble(snapshot, pod) or pods.looping(snapshot, pod) for pod in candidates)
     return (standing for standing in found if standing and standing.cause)
-
-
-def _failure(snapshot: Snapshot, pod: Obj) -> Finding | None:
-    status = pod["status"]
-    if status.get("reason"):
-        seen = f"pod {full_name(pod)}: {status['reason']}: {status.get('message')}"
-        known = signatures.match("kubelet", status.get("message", ""))
-        return (
-            known[0].finding(seen)
-            if known
-            else Finding(
-                "unexplained-failure",
-                f"the kubelet ended the pod: {status['reason']}",
-                "start from the line quoted",
-                [seen],
-            )
-        )
-    found = (
-        pods.trouble(snapshot, pod, source=WORKLOAD)
-        or pods.looping(snapshot, pod, WORKLOAD)
-        or (None if is_ready(pod) else pods.lingering(snapshot, pod, WORKLOAD))
-    )
-    return found.cause if found else None
 
 
 def _hashable(finding: Finding) -> Finding:
