@@ -135,5 +135,8 @@ def _grant_all_but(taken, used):
     left = {(verb, *kind) for verb in scarce for kind in kinds}.difference(taken)
     rules += [{"apiGroups": [group], "resources": [name], "verbs": [verb]} for verb, group, name in left]
     role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": "less"}}
-    binding = {"kind": "ClusterRoleBinding", "roleRef": {"kind": "ClusterRole", "name": "less"}}
+    binding = {
+        "kind": "ClusterRoleBinding",
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "less"},
+    }
     apply({**role, "rules": rules}, {**role, **binding, "subjects": [{"kind": "User", "name": "nobody"}]})
