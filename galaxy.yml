@@ -18,4 +18,5 @@ build_ignore:
   - inventory.yml
   - molecule
   - pyproject.toml
+  - site.yml
   - tests

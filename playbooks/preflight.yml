@@ -16,4 +16,4 @@
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_report
             rolespec_validate: false
-          tags: [always]
+          tags: [gpu_preflight]

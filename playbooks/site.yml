@@ -4,6 +4,10 @@
 - name: Bring GPU nodes up
   hosts: "{{ query('gpuops.bringup.host_pattern', gpu_hosts | default('gpu_nodes'), required=gpu_hosts_required | default(true)) }}"
   gather_facts: false
+  vars:
+    # Preflight and the report go with any of our tags. Unlike `always`, they stay out of a run of other people's tags.
+    __gpu_tags: [gpu_preflight, gpu_runtime, gpu_conflicts, gpu_operator, gpu_verify, gpu_report]
+    __gpu_any_tag: "{{ __gpu_tags | difference(ansible_skip_tags) or __gpu_tags }}"
   tasks:
     - name: Bring GPU nodes up
       block:
@@ -11,11 +15,12 @@
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_preflight
             rolespec_validate: false
-          tags: [always, gpu_preflight]
+          tags: ["{{ __gpu_any_tag }}"]
 
         - name: Configure the runtime
           ansible.builtin.include_role:
             name: gpuops.bringup.gpu_runtime
+            tasks_from: configure
             rolespec_validate: false
             apply:
               tags: [always]
@@ -25,6 +30,7 @@
         - name: Remove what competes with the operator
           ansible.builtin.include_role:
             name: gpuops.bringup.gpu_conflicts
+            tasks_from: remove
             rolespec_validate: false
             apply:
               tags: [always]
@@ -52,11 +58,11 @@
             rolespec_validate: false
             apply:
               tags: [always]
-          when: __gpu_conflicts_cluster is defined and not ansible_check_mode
+          when: (gpu_plan.conflicts.cluster or gpu_plan.conflicts.hosts) is truthy and not ansible_check_mode
           tags: [gpu_conflicts]
       always:
         - name: Report
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_report
             rolespec_validate: false
-          tags: [always]
+          tags: ["{{ __gpu_any_tag }}"]

@@ -11,7 +11,7 @@
             name: gpuops.bringup.gpu_preflight
             tasks_from: identify
             rolespec_validate: false
-          tags: [always]
+          tags: [gpu_verify]
 
         - name: Prove the GPUs
           ansible.builtin.import_role:
@@ -24,4 +24,4 @@
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_report
             rolespec_validate: false
-          tags: [always]
+          tags: [gpu_verify]

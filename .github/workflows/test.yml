@@ -7,6 +7,10 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 45
+    strategy:
+      fail-fast: false
+      matrix:
+        ansible: [2.19.0, 2.22.1]  # The oldest that meta/runtime.yml claims, and the newest release.
     steps:
       - uses: actions/checkout@v4
-      - run: sudo make test
+      - run: sudo make test ANSIBLE=${{ matrix.ansible }}

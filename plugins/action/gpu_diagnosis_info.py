@@ -3,8 +3,10 @@ from __future__ import annotations
 from ..module_utils._entry import Params
 from ..module_utils._findings import errors, from_dicts, listed, render
 from ..modules import gpu_diagnosis_info
+from ..plugin_utils import _stats as stats
 from ..plugin_utils._console import say
 from ..plugin_utils._local_action import LocalAction
+from ..plugin_utils._run import in_our_role
 
 
 class ActionModule(LocalAction):
@@ -19,4 +21,4 @@ class ActionModule(LocalAction):
             f"No fault is seen on {listed(outcome['gpu_nodes']) or 'what was read'}." if well else "",
         ]
         say("\n".join(filter(None, lines)))
-        return outcome
+        return {**outcome, **stats.of_diagnosis(findings)} if in_our_role(task_vars or {}) else outcome

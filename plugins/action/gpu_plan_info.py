@@ -8,6 +8,7 @@ from ..modules import gpu_plan_info
 from ..plugin_utils._cluster_action import ClusterAction
 from ..plugin_utils._console import say
 from ..plugin_utils._plan_text import plan_text
+from ..plugin_utils._run import in_our_role, plan_basis
 
 
 class ActionModule(ClusterAction):
@@ -15,6 +16,8 @@ class ActionModule(ClusterAction):
 
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         plan = super().run(tmp, task_vars)
+        if task_vars and in_our_role(task_vars):
+            plan.update(basis=plan_basis(self, task_vars), started=task_vars["gpu_result"]["started"])
         edits_toml = any(step["runtime"] == "containerd" for step in plan.get("runtime", {}).values())
         if edits_toml and not find_spec("tomlkit"):  # That is done on the controller.
             plan["findings"].insert(0, package_missing("tomlkit").as_dict())

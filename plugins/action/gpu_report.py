@@ -7,9 +7,11 @@ from ansible.plugins.action import ActionBase
 
 from ..module_utils._entry import Params
 from ..module_utils._findings import Finding, result
+from ..plugin_utils import _stats as stats
 from ..plugin_utils._console import say
 from ..plugin_utils._report import files, model
 from ..plugin_utils._report.text import text
+from ..plugin_utils._run import play_id
 
 
 class ActionModule(ActionBase):
@@ -20,7 +22,12 @@ class ActionModule(ActionBase):
         _, params = self.validate_argument_spec({"dir": {"type": "path"}})
         variables = task_vars or {}
         results = {host: variables["hostvars"][host].get("gpu_result") for host in variables["ansible_play_hosts_all"]}
-        report = model.build(json.loads(json.dumps(results)), set(variables["ansible_play_hosts"]))
+        # Under `serial`, the batches to come have no result yet, or that of an earlier play.
+        active, play = set(variables["ansible_play_hosts"]), play_id(self)
+        reached = {host for host, item in results.items() if item and item.get("play") == play}
+        if reached:
+            results = {host: item for host, item in results.items() if host in reached or host not in active}
+        report = model.build(json.loads(json.dumps(results)), active)
         shown = text(report)
         say(shown)
         try:
@@ -29,4 +36,4 @@ class ActionModule(ActionBase):
             return result([Finding("report-not-written", f"cannot write the report: {error}", "check gpu_report_dir")])
         if written:
             say(f"Report: {written[-1]}")
-        return {"changed": False, "text": shown, "files": written}
+        return {"changed": False, "text": shown, "files": written, **stats.of_report(report)}

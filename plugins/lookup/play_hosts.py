@@ -7,7 +7,8 @@ name: play_hosts
 short_description: The play's hosts, as the cluster modules take them
 version_added: 0.1.0
 description:
-  - Lists the hosts that the role C(gpu_preflight) or C(gpu_verify) has seen in this play, failed ones included.
+  - Lists the hosts that the role C(gpu_preflight) or C(gpu_verify) has seen last, failed ones included.
+  - Those of an earlier play, or of an earlier batch under C(serial), are left out.
 author: gpuops.bringup maintainers
 options:
   facts:
@@ -40,14 +41,17 @@ class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **options: Any) -> list[dict[str, Any]]:
         self.set_options(direct=options)
         batch, entries = set(variables["ansible_play_batch"]), []
+        started = variables.get("gpu_result", {}).get("started")
         for name in variables["ansible_play_hosts_all"]:
             known = variables["hostvars"][name]
             identity = known.get("__gpu_host")
-            if identity:
-                looked = known.get("__gpu_preflight_facts", {}) if name in batch and self.get_option("facts") else {}
+            if identity and identity.get("started") == started:
+                # Under a `rescue` of the user's, a host that has failed stays in the batch.
+                active = name in batch and known["gpu_result"]["status"] != "failed"
+                looked = known.get("__gpu_facts", {}) if active and self.get_option("facts") else {}
                 facts = looked.get("ansible_facts", {}).get("nvidia")
                 reason = looked.get("msg") if looked.get("unreachable") else None
                 entries.append(
-                    {**identity, "name": name, "active": name in batch, "facts": facts, "unreachable": reason}
+                    {**identity["entry"], "name": name, "active": active, "facts": facts, "unreachable": reason}
                 )
         return entries

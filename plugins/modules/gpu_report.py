@@ -11,6 +11,7 @@ description:
   - Reads C(gpu_result) of every host of the play, failed and unreachable ones included.
   - Prints to stdout under the default callback, and to stderr under any other, so that JSON output stays valid.
   - After a pass, it prints a pod and a JupyterHub profile that get a GPU on this cluster.
+  - Sets the stat C(gpu_bringup), as M(ansible.builtin.set_stats) would, with each host's status and cause.
   - It runs on the controller. Its files are output, so they are written in check mode too, and are no change.
 author: gpuops.bringup maintainers
 extends_documentation_fragment: gpuops.bringup.options

@@ -10,9 +10,15 @@ version_added: 0.1.0
 description:
   - Checks every variable that is set against the roles' argument specs, so that a later role's cannot fail the run
     half way. It warns of a variable whose name is nearly one of ours.
+  - It refuses the strategies C(free) and C(host_pinned).
   - It runs on the controller. The roles register its result as each host's first C(gpu_result).
 author: gpuops.bringup maintainers
 extends_documentation_fragment: gpuops.bringup.options
+options:
+  find_plan:
+    description: Check nothing, and return only RV(planned).
+    type: bool
+    default: false
 """
 
 EXAMPLES = r"""
@@ -22,13 +28,17 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+planned:
+  description: Whether C(gpu_plan) is of this play, of these hosts and of these settings.
+  returned: with O(find_plan)
+  type: bool
 status:
   description: V(failed), or else V(unknown).
-  returned: always
+  returned: without O(find_plan)
   type: str
 findings:
   description: What is wrong with the variables.
-  returned: always
+  returned: without O(find_plan)
   type: list
   elements: dict
 """

@@ -22,6 +22,7 @@ from ..module_utils._command import end_with_parent
 from ..module_utils._entry import Call, Params, attempt
 from ..module_utils._findings import Finding, result
 from ._console import progress
+from ._run import in_our_role
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -33,10 +34,12 @@ class LocalAction(ActionBase):
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         super().run(tmp, task_vars)
         arguments = without_blanks(self._task.args)
-        local = self._connection.transport in ("local", "ansible.builtin.local")
+        # The become, interpreter and connection that a play or an inventory sets are meant for its hosts.
+        here = in_our_role(task_vars or {}) and self._task.delegate_to == "localhost"
+        local = here or self._connection.transport in ("local", "ansible.builtin.local")
         if local:
             self._resolve_paths(arguments)
-        if local and self._is_plain(task_vars or {}):
+        if here or (local and self._is_plain(task_vars or {})):
             return self._call(arguments)
         outcome: Params = self._execute_module(
             module_args=arguments, task_vars=task_vars, wrap_async=bool(self._task.async_val)

@@ -52,6 +52,16 @@ def check(names: Collection[str], value_of: Callable[[str], Any]) -> Iterator[Fi
             )
 
 
+def check_strategy(strategy: str) -> Iterator[Finding]:
+    """These ignore `run_once`, so every host would change the cluster by itself."""
+    if strategy.endswith(("free", "host_pinned")):
+        yield Finding(
+            "strategy-unsupported",
+            f"the strategy {strategy} lets each host run ahead, but cluster work is done once for all",
+            "give the play `strategy: linear`",
+        )
+
+
 def _options() -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each role's variable, and the shared one that it falls back to."""
     for file in sorted(_ROLES.glob("*/meta/argument_specs.yml")):

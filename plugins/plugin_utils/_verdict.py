@@ -8,7 +8,8 @@ from typing import Any, Mapping
 from ..module_utils._findings import ERROR, WARNING, Finding, unreachable
 
 _PROVED = ("passed", "busy")
-_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced", "metrics", "example", "started", "stages")
+_OF_THE_RUN = ("play", "started", "stages")
+_FIGURES = ("gpus", "model", "driver", "allocatable", "proved", "sliced", "metrics", "example", *_OF_THE_RUN)
 
 
 def host_result(host: str, before: Mapping[str, Any], outcome: Mapping[str, Any], *, own: bool) -> dict[str, Any]:

@@ -13,8 +13,9 @@ import sys
 import yaml
 
 from . import cluster, fleet, registries, sandbox
-from .fetch import fetch, fetch_browser
+from .fetch import fetch, fetch_browser, fetch_cluster_host, fetch_collection
 from .node import Node
+from .paths import POSIX
 
 
 def main(verb="", *words):
@@ -24,6 +25,9 @@ def main(verb="", *words):
         fetch()
         if words[0] == "pytest":
             fetch_browser()
+            fetch_collection(POSIX, "ansible/posix")
+        if words[0] == "molecule":
+            fetch_cluster_host()
         sys.exit(sandbox.enter(words))
     if verb not in ("up", "fleet", "down", "mirror"):
         sys.exit(__doc__)

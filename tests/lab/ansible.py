@@ -43,9 +43,7 @@ class Run:
     @property
     def verdicts(self):
         """Each host's status; or, if it failed, the code of its cause."""
-        failed = [
-            item for item in self.records if item["action"] == "gpu_settings" and item["result"]["status"] == "failed"
-        ]
+        failed = [item for item in self.records if item["action"] == "gpu_settings" and item["result"].get("msg")]
         last = {
             item["host"]: item["result"] for item in self.records if item["action"] == "gpu_verdict" or item in failed
         }

@@ -4,10 +4,12 @@ import asyncio
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
-from .paths import BROWSER, CACHE, DEBIAN, KUBERNETES, PROMETHEUS, WRAPPERS
+from .paths import BROWSER, CACHE, CLUSTER_HOST, DEBIAN, KUBERNETES, NEW_PYTHON, PROMETHEUS, WRAPPERS
 
 CONDA = {
     KUBERNETES: [
@@ -40,6 +42,31 @@ def fetch():
 
 def fetch_browser():
     _once(BROWSER, ["chromium-headless-shell", "fonts-dejavu-core"], _debian)
+
+
+def fetch_cluster_host():
+    """What gpu_cluster_host needs."""
+    packages = ["python-kubernetes=33", "jmespath", "jsonschema", "pyyaml"]
+    _once(CLUSTER_HOST, ["python=3.11", *packages, "kubernetes-helm=3.19"], _conda)
+
+
+def fetch_new_python():
+    """Every ansible-core from 2.19 to 2.22 runs on it."""
+    _once(NEW_PYTHON, ["python=3.13"], _conda)
+
+
+def fetch_collection(folder, path):
+    """PyPI has collections only inside the package `ansible`."""
+
+    def download(folder, names):
+        with tempfile.TemporaryDirectory(dir=CACHE) as wheels:
+            pip = [sys.executable, "-m", "pip", "download", "--quiet", "--no-cache-dir", "--no-deps", "--dest", wheels]
+            subprocess.run([*pip, *names], check=True)
+            with zipfile.ZipFile(next(Path(wheels).glob("*.whl"))) as wheel:
+                wanted = [name for name in wheel.namelist() if name.startswith(f"ansible_collections/{path}/")]
+                wheel.extractall(folder, wanted)
+
+    _once(folder, ["ansible==12.3.0"], download)
 
 
 def _once(folder, names, download):

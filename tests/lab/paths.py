@@ -10,18 +10,23 @@ DEBIAN = CACHE / "debian"
 KUBERNETES = CACHE / "kubernetes"
 BROWSER = CACHE / "browser"
 PROMETHEUS = CACHE / "prometheus"
+POSIX = CACHE / "posix-collection"
+CLUSTER_HOST = CACHE / "cluster-host"
+NEW_PYTHON = CACHE / "python313"
 WRAPPERS = CACHE / "bin"
 
 # On a tmpfs that exists only inside the sandbox.
 RUN = Path("/run/lab")
-STATE = RUN / "cluster"
+SECOND = "LAB_SECOND" in os.environ  # This process belongs to the cluster of `second.py`.
+STATE = RUN / ("second" if SECOND else "cluster")
 CA = STATE / "ca.crt"
 KUBECONFIG = STATE / "kubeconfig"
-INVENTORY = RUN / "inventory" / "hosts.yml"  # Its folder is there from the start, for Molecule.
+INVENTORY = (STATE if SECOND else RUN / "inventory") / "hosts.yml"  # Molecule needs the folder from the start.
 CHART = STATE / "chart"
 
 SUBNET = "192.0.2"
-CONTROL_PLANE = f"{SUBNET}.1"
+SECOND_CONTROL_PLANE = f"{SUBNET}.9"
+CONTROL_PLANE = SECOND_CONTROL_PLANE if SECOND else f"{SUBNET}.1"
 API = f"https://{CONTROL_PLANE}:6443"
 PROXY_ADDRESS = f"{SUBNET}.2"
 PROXY = f"http://{PROXY_ADDRESS}:3128"

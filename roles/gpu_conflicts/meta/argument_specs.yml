@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: Save and remove exporters and device plugins that compete with the operator's
-    description: Runs C(gpu_preflight) first, if that has not run.
+    description: Runs C(gpu_preflight) first, unless that has run in this play with the same settings.
     options:
       gpu_conflicts_kubeconfig:
         description: Path of the kubeconfig on the cluster host. Empty for E(KUBECONFIG) or C(~/.kube/config). Defaults to C(gpu_kubeconfig).
@@ -25,3 +25,4 @@ argument_specs:
         type: dict
   recheck:
     short_description: Fail if what was removed earlier in the play is back
+    description: For after the operator's install, where C(main) removed something. It takes the variables of C(main).

@@ -2,9 +2,9 @@
 - name: Make a plan, if there is none
   ansible.builtin.include_role:
     name: gpuops.bringup.gpu_preflight
+    tasks_from: unless_planned
     apply:
       tags: [always]
-  when: ansible_play_batch is not subset(gpu_plan.hosts | default({}))
   vars:
     gpu_preflight_kubeconfig: "{{ gpu_conflicts_kubeconfig }}"
     gpu_preflight_context: "{{ gpu_conflicts_context }}"

@@ -6,32 +6,29 @@
     expect_gone: true
   become: true
   when: inventory_hostname in gpu_plan.conflicts.hosts
-  register: __gpu_conflicts_host
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   ignore_unreachable: true
   failed_when: false
 
 - name: Fail the hosts where it is back
   gpuops.bringup.gpu_verdict:
-    of: __gpu_conflicts_host
+    of: __gpu_step
     own: true
   register: gpu_result  # noqa: var-naming[no-role-prefix]
 
 - name: Look again in the cluster
   gpuops.bringup.gpu_conflicts:
     hosts: "{{ query('gpuops.bringup.play_hosts', facts=false) }}"
-    expect_gone: "{{ __gpu_conflicts_cluster.removed }}"
+    expect_gone: "{{ __gpu_removal.removed }}"
     api_was_up: true
-    kubeconfig: "{{ gpu_conflicts_kubeconfig }}"
-    context: "{{ gpu_conflicts_context }}"
+    kubeconfig: "{{ gpu_conflicts_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_conflicts_context | default(omit, true) }}"
   delegate_to: "{{ gpu_conflicts_cluster_host }}"
   run_once: true
-  register: __gpu_conflicts_recheck
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_conflicts_cluster_host) }}"
 
 - name: Fail if it is back
   gpuops.bringup.gpu_verdict:
-    of: __gpu_conflicts_recheck
+    of: __gpu_step
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -6,13 +6,13 @@
     manifests: "{{ gpu_plan.conflicts.hosts[inventory_hostname].manifests }}"
   become: true
   when: inventory_hostname in gpu_plan.conflicts.hosts
-  register: __gpu_conflicts_host
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   ignore_unreachable: true
   failed_when: false
 
 - name: Fail the hosts where it still runs
   gpuops.bringup.gpu_verdict:
-    of: __gpu_conflicts_host
+    of: __gpu_step
     own: true
   register: gpu_result  # noqa: var-naming[no-role-prefix]
 
@@ -25,17 +25,14 @@
     rancher: "{{ gpu_conflicts_rancher }}"
     allow_disruption: "{{ gpu_conflicts_allow_disruption }}"
     api_was_up: true
-    kubeconfig: "{{ gpu_conflicts_kubeconfig }}"
-    context: "{{ gpu_conflicts_context }}"
+    kubeconfig: "{{ gpu_conflicts_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_conflicts_context | default(omit, true) }}"
   delegate_to: "{{ gpu_conflicts_cluster_host }}"
   run_once: true
-  register: __gpu_conflicts_cluster
+  register: __gpu_removal  # noqa: var-naming[no-role-prefix]
   failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_conflicts_cluster_host) }}"
 
 - name: Stop if something could not be removed
   gpuops.bringup.gpu_verdict:
-    of: __gpu_conflicts_cluster
+    of: __gpu_removal
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: Install or upgrade NVIDIA's GPU Operator, and wait for each node
-    description: Runs C(gpu_preflight) first, if that has not run.
+    description: Runs C(gpu_preflight) first, unless that has run in this play with the same settings.
     options:
       gpu_operator_kubeconfig:
         description: Path of the kubeconfig on the cluster host. Empty for E(KUBECONFIG) or C(~/.kube/config). Defaults to C(gpu_kubeconfig).

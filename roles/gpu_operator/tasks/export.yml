@@ -1,4 +1,9 @@
 ---
+- name: Check the variables
+  gpuops.bringup.gpu_settings:
+  run_once: true
+  register: gpu_result  # noqa: var-naming[no-role-prefix]
+
 - name: Work out the values
   gpuops.bringup.gpu_operator_export_info:
     policy_file: "{{ gpu_operator_export_policy_file }}"
@@ -7,24 +12,21 @@
     namespace: "{{ gpu_operator_namespace }}"
     proxy: "{{ gpu_operator_proxy }}"
     mirror: "{{ gpu_operator_mirror }}"
-    kubeconfig: "{{ gpu_operator_kubeconfig }}"
-    context: "{{ gpu_operator_context }}"
+    kubeconfig: "{{ gpu_operator_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_operator_context | default(omit, true) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
-  register: __gpu_operator_export
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_operator_cluster_host) }}"
 
 - name: Say what is left out, or why there are no values
   gpuops.bringup.gpu_verdict:
-    of: __gpu_operator_export
+    of: __gpu_step
   register: gpu_result  # noqa: var-naming[no-role-prefix]
 
 - name: Write {{ gpu_operator_export_file }}
   ansible.builtin.copy:
-    content: "{{ __gpu_operator_export.content }}"
+    content: "{{ __gpu_step.content }}"
     dest: "{{ gpu_operator_export_file | expanduser | realpath }}"
     mode: "0644"
     backup: true

@@ -1,7 +1,7 @@
 ---
 - name: Install the operator, and wait for each node
   gpuops.bringup.gpu_operator_release:
-    nodes: "{{ ansible_play_batch | map('extract', gpu_plan.hosts) }}"
+    nodes: "{{ query('gpuops.bringup.play_hosts', facts=false) | selectattr('active') | map(attribute='name') | map('extract', gpu_plan.hosts) }}"
     scope: "{{ gpu_plan.scope }}"
     derived_values: "{{ gpu_plan.derived_values }}"
     chart: "{{ gpu_operator_chart }}"
@@ -14,19 +14,16 @@
     allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
     api_was_up: true
-    kubeconfig: "{{ gpu_operator_kubeconfig }}"
-    context: "{{ gpu_operator_context }}"
+    kubeconfig: "{{ gpu_operator_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_operator_context | default(omit, true) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
   when: gpu_plan.release is defined  # On OpenShift there is none.
-  register: __gpu_operator_release
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_operator_cluster_host) }}"
 
 - name: Fail the hosts that did not become ready
   gpuops.bringup.gpu_verdict:
-    of: __gpu_operator_release
+    of: __gpu_step
     replaces_exporter: true
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -12,17 +12,14 @@
     remove_adopted: "{{ gpu_operator_remove_adopted }}"
     allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
-    kubeconfig: "{{ gpu_operator_kubeconfig }}"
-    context: "{{ gpu_operator_context }}"
+    kubeconfig: "{{ gpu_operator_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_operator_context | default(omit, true) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
-  register: __gpu_operator_removal
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_operator_cluster_host) }}"
 
 - name: Stop if it is still there
   gpuops.bringup.gpu_verdict:
-    of: __gpu_operator_removal
+    of: __gpu_step
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -27,17 +27,14 @@
     verify_image_pull_secrets: "{{ gpu_verify_image_pull_secrets | default([]) }}"
     verify_namespace: "{{ gpu_verify_namespace | default('') }}"
     verify_timeout: "{{ gpu_verify_timeout | default(omit) }}"
-    kubeconfig: "{{ gpu_operator_kubeconfig }}"
-    context: "{{ gpu_operator_context }}"
+    kubeconfig: "{{ gpu_operator_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_operator_context | default(omit, true) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
-  register: __gpu_operator_upgrade
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_operator_cluster_host) }}"
 
 - name: Fail the hosts that did not pass
   gpuops.bringup.gpu_verdict:
-    of: __gpu_operator_upgrade
+    of: __gpu_step
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -5,17 +5,18 @@
   register: gpu_result  # noqa: var-naming[no-role-prefix]
 
 - name: Note who each host is
-  ansible.builtin.set_fact:
-    __gpu_host:
+  gpuops.bringup.gpu_identity:
+    entry:
       node_name: "{{ gpu_node_name | default(none) }}"
       address: "{{ ansible_host | default(inventory_hostname) }}"
       ssh: "{{ gpu_ssh | default(true) | bool }}"
       expect: "{{ gpu_expect | default(none, true) }}"
-      settings:  # One play serves one cluster, so these must be the same on all hosts.
-        gpu_kubeconfig: "{{ gpu_kubeconfig | default('') }}"
-        gpu_context: "{{ gpu_context | default('') }}"
-        gpu_cluster_host: "{{ gpu_cluster_host | default('localhost') }}"
-        gpu_operator_chart: "{{ gpu_operator_chart | default('') }}"
-        gpu_operator_version: "{{ gpu_operator_version | default('') }}"
-        gpu_operator_values_files: "{{ gpu_operator_values_files | default([]) }}"
-        gpu_operator_values: "{{ gpu_operator_values | default({}) | to_json(sort_keys=true) | hash('sha256') }}"
+    settings:  # One play serves one cluster, so these must be the same on all hosts.
+      gpu_cluster_host: "{{ gpu_preflight_cluster_host }}"
+      gpu_operator_chart: "{{ gpu_preflight_chart }}"
+      gpu_operator_version: "{{ gpu_preflight_version }}"
+      gpu_operator_values_files: "{{ gpu_preflight_values_files }}"
+      gpu_operator_values: "{{ gpu_preflight_values }}"
+    kubeconfig: "{{ gpu_preflight_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_preflight_context | default(omit, true) }}"
+  register: __gpu_host  # noqa: var-naming[no-role-prefix]

@@ -16,15 +16,12 @@
     keep: "{{ gpu_conflicts_keep | default([]) }}"
     verify_image: "{{ gpu_verify_image | default('') }}"
     verify_namespace: "{{ gpu_verify_namespace | default('') }}"
-    kubeconfig: "{{ gpu_preflight_kubeconfig }}"
-    context: "{{ gpu_preflight_context }}"
+    kubeconfig: "{{ gpu_preflight_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_preflight_context | default(omit, true) }}"
   delegate_to: "{{ gpu_preflight_cluster_host }}"
   run_once: true
   register: gpu_plan  # noqa: var-naming[no-role-prefix]
   failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_preflight_cluster_host) }}"
 
 - name: Fail the hosts that cannot be brought up
   gpuops.bringup.gpu_verdict:

@@ -2,7 +2,7 @@
 argument_specs:
   main:
     short_description: Add the NVIDIA runtime where hosts own the toolkit, and set the runtime's proxy
-    description: Runs C(gpu_preflight) first, if that has not run.
+    description: Runs C(gpu_preflight) first, unless that has run in this play with the same settings.
     options:
       gpu_runtime_allow_disruption:
         description: Allow changes that interrupt running pods, or that reach nodes outside the run. Defaults to C(gpu_allow_disruption).

@@ -6,12 +6,12 @@
     set_as_default: "{{ gpu_plan.runtime[inventory_hostname].set_as_default }}"
     allow_disruption: "{{ gpu_runtime_allow_disruption }}"
   become: true
-  register: __gpu_runtime_handler
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   failed_when: false
   ignore_unreachable: true
 
 - name: Fail the hosts that did not get it
   gpuops.bringup.gpu_verdict:
-    of: __gpu_runtime_handler
+    of: __gpu_step
     own: true
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -8,12 +8,12 @@
     ca: "{{ gpu_plan.runtime_proxy.ca }}"
     allow_disruption: "{{ gpu_runtime_allow_disruption }}"
   become: true
-  register: __gpu_runtime_proxy
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
   failed_when: false
   ignore_unreachable: true
 
 - name: Fail the hosts that did not get it
   gpuops.bringup.gpu_verdict:
-    of: __gpu_runtime_proxy
+    of: __gpu_step
     own: true
   register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -1,7 +1,7 @@
 ---
 - name: Run vectoradd on every GPU
   gpuops.bringup.gpu_verify_pod:
-    hosts: "{{ query('gpuops.bringup.play_hosts', facts=gpu_plan is defined) }}"
+    hosts: "{{ query('gpuops.bringup.play_hosts', facts=__gpu_verify_planned) }}"
     image: "{{ gpu_verify_image }}"
     command: "{{ gpu_verify_command }}"
     test: "{{ gpu_verify_test }}"
@@ -11,54 +11,50 @@
     mirror: "{{ gpu_verify_mirror }}"
     namespace: "{{ gpu_verify_namespace }}"
     timeout: "{{ gpu_verify_timeout }}"
-    api_was_up: "{{ gpu_plan is defined }}"
-    kubeconfig: "{{ gpu_verify_kubeconfig }}"
-    context: "{{ gpu_verify_context }}"
+    api_was_up: "{{ __gpu_verify_planned }}"
+    kubeconfig: "{{ gpu_verify_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_verify_context | default(omit, true) }}"
   delegate_to: "{{ gpu_verify_cluster_host }}"
   run_once: true
-  register: __gpu_verify_proof
+  register: __gpu_proof  # noqa: var-naming[no-role-prefix]
   failed_when: false
   vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_verify_cluster_host) }}"
+    __gpu_verify_planned: "{{ gpu_plan.started | default(0) == gpu_result.started }}"
 
 - name: Look for the series of the nodes that passed in Prometheus
   gpuops.bringup.gpu_metrics_info:
-    nodes: "{{ __gpu_verify_proof.nodes | default([]) | selectattr('status', 'in', ['passed', 'busy']) | map(attribute='name') }}"
+    nodes: "{{ __gpu_proof.nodes | default([]) | selectattr('status', 'in', ['passed', 'busy']) | map(attribute='name') }}"
     prometheus: "{{ gpu_verify_prometheus }}"
     timeout: "{{ gpu_verify_metrics_timeout }}"
     api_was_up: true
-    kubeconfig: "{{ gpu_verify_kubeconfig }}"
-    context: "{{ gpu_verify_context }}"
+    kubeconfig: "{{ gpu_verify_kubeconfig | default(omit, true) }}"
+    context: "{{ gpu_verify_context | default(omit, true) }}"
   delegate_to: "{{ gpu_verify_cluster_host }}"
   run_once: true
   when: gpu_verify_metrics | bool
-  register: __gpu_verify_metrics
+  register: __gpu_metrics  # noqa: var-naming[no-role-prefix]
   failed_when: false
-  vars:
-    ansible_become: false
-    ansible_python_interpreter: "{{ lookup('gpuops.bringup.cluster_python', gpu_verify_cluster_host) }}"
 
 - name: Judge each host
   block:
     - name: Fail the hosts that did not pass
       gpuops.bringup.gpu_verdict:
-        of: __gpu_verify_proof
-        metrics: __gpu_verify_metrics
+        of: __gpu_proof
+        metrics: __gpu_metrics
       register: gpu_result  # noqa: var-naming[no-role-prefix]
   rescue:  # Unlike a `when`, this costs the other hosts no time.
     - name: Where vectoradd failed, try CUDA on the host itself
       gpuops.bringup.nvidia_driver_facts:
         self_test: true
       become: true
-      when: inventory_hostname in __gpu_verify_proof.suspects | default([])
-      register: __gpu_verify_self_test
+      when: inventory_hostname in __gpu_proof.suspects | default([])
+      register: __gpu_step  # noqa: var-naming[no-role-prefix]
       failed_when: false
       ignore_unreachable: true
 
     - name: Fail the host
       gpuops.bringup.gpu_verdict:
-        of: __gpu_verify_proof
-        also: __gpu_verify_self_test
-        metrics: __gpu_verify_metrics
+        of: __gpu_proof
+        also: __gpu_step
+        metrics: __gpu_metrics
       register: gpu_result  # noqa: var-naming[no-role-prefix]

@@ -1,0 +1,46 @@
+#!/usr/bin/python
+# GNU General Public License v3.0+ (see LICENSE or https://www.gnu.org/licenses/gpl-3.0.txt)
+
+from __future__ import annotations
+
+DOCUMENTATION = r"""
+module: gpu_identity
+short_description: Note who a host is, and which cluster it belongs to
+version_added: 0.1.0
+description:
+  - The roles register its result for the lookup P(gpuops.bringup.play_hosts#lookup).
+  - It runs on the controller, and contacts nothing. It takes the cluster's options so that hosts which differ in
+    them, also by C(module_defaults) or C(environment), can be told apart.
+author: gpuops.bringup maintainers
+extends_documentation_fragment:
+  - gpuops.bringup.options
+  - gpuops.bringup.options.cluster
+options:
+  entry:
+    description: What the host's entry in the option C(hosts) of the cluster modules is to hold.
+    type: dict
+    default: {}
+  settings:
+    description: What must be the same on all hosts of a play, by name.
+    type: dict
+    default: {}
+"""
+
+EXAMPLES = r"""
+- name: Note who each host is
+  gpuops.bringup.gpu_identity:
+    entry:
+      address: "{{ ansible_host }}"
+  register: __gpu_host
+"""
+
+RETURN = r"""
+entry:
+  description: O(entry), with a digest of each setting. It holds no secret.
+  returned: always
+  type: dict
+started:
+  description: When M(gpuops.bringup.gpu_settings) began this run.
+  returned: always
+  type: float
+"""
