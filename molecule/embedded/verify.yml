@@ -18,19 +18,10 @@
           - note.content | b64decode == '2 on driver 580.178.04'
           - lookup('ansible.builtin.config', 'COLLECTIONS_PATHS') == ['/run/lab/project/collections']
 
-- name: Say how the cluster host runs Python
-  hosts: server-2
-  gather_facts: false
-  tasks:
-    - name: Set its interpreter
-      ansible.builtin.set_fact:
-        ansible_python_interpreter: /opt/tools/bin/python
-
 - name: The play's become also reaches the cluster host
   hosts: gpu_nodes
   gather_facts: false
   become: true
   vars:
-    gpu_cluster_host: server-2
-    gpu_kubeconfig: /etc/rancher/rke2/rke2.yaml
+    gpu_cluster_host: server-2-without-become
   roles: [gpuops.bringup.gpu_verify]

@@ -3,7 +3,7 @@ from __future__ import annotations
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._entry import Params
-from ..plugin_utils._run import digest
+from ..plugin_utils._run import digest, role_cluster
 
 
 class ActionModule(ActionBase):
@@ -11,7 +11,10 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         super().run(tmp, task_vars)
-        options = dict(self._task.args)
+        options = {**self._task.args, **role_cluster(self, task_vars or {})}
+        checked = options.pop("checked")
+        if "findings" not in checked:  # The check itself broke down.
+            return {"failed": True, "msg": checked["msg"]}
         entry, settings = options.pop("entry", {}), dict(options.pop("settings", {}))
         settings.update({f"gpu_{name}": options.pop(name, "") for name in ("kubeconfig", "context")})
         environment: Params = {}
@@ -22,6 +25,8 @@ class ActionModule(ActionBase):
         }
         return {
             "changed": False,
-            "started": (task_vars or {}).get("gpu_result", {}).get("started"),
+            **({"failed": True, "msg": checked["msg"]} if checked["status"] == "failed" else {}),
+            "findings": checked["findings"],
+            "run": {key: checked[key] for key in ("status", "play", "started", "findings")},
             "entry": {**entry, "settings": {name: digest(value) for name, value in settings.items()}},
         }

@@ -17,7 +17,7 @@ class ActionModule(ClusterAction):
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         plan = super().run(tmp, task_vars)
         if task_vars and in_our_role(task_vars):
-            plan.update(basis=plan_basis(self, task_vars), started=task_vars["gpu_result"]["started"])
+            plan.update(basis=plan_basis(self, task_vars), started=task_vars["__gpu_host"]["run"]["started"])
         edits_toml = any(step["runtime"] == "containerd" for step in plan.get("runtime", {}).values())
         if edits_toml and not find_spec("tomlkit"):  # That is done on the controller.
             plan["findings"].insert(0, package_missing("tomlkit").as_dict())

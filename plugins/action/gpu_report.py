@@ -11,7 +11,7 @@ from ..plugin_utils import _stats as stats
 from ..plugin_utils._console import say
 from ..plugin_utils._report import files, model
 from ..plugin_utils._report.text import text
-from ..plugin_utils._run import play_id
+from ..plugin_utils._run import current_result, play_id
 
 
 class ActionModule(ActionBase):
@@ -21,12 +21,14 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         _, params = self.validate_argument_spec({"dir": {"type": "path"}})
         variables = task_vars or {}
-        results = {host: variables["hostvars"][host].get("gpu_result") for host in variables["ansible_play_hosts_all"]}
+        results = {host: current_result(variables["hostvars"][host]) for host in variables["ansible_play_hosts_all"]}
         # Under `serial`, the batches to come have no result yet, or that of an earlier play.
         active, play = set(variables["ansible_play_hosts"]), play_id(self)
-        reached = {host for host, item in results.items() if item and item.get("play") == play}
+        reached = {host for host, item in results.items() if item.get("play") == play}
         if reached:
             results = {host: item for host, item in results.items() if host in reached or host not in active}
+        if self._task.any_errors_fatal and any(item.get("status") == "failed" for item in results.values()):
+            active = set(results)  # The others were only stopped.
         report = model.build(json.loads(json.dumps(results)), active)
         shown = text(report)
         say(shown)

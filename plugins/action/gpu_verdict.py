@@ -5,6 +5,7 @@ from ansible.plugins.action import ActionBase
 from ..module_utils._entry import Params
 from ..module_utils._findings import ERROR, errors, from_dicts, render
 from ..plugin_utils._console import say
+from ..plugin_utils._run import current_result
 from ..plugin_utils._verdict import host_result, metrics_down, with_metrics, with_stage
 
 _ARGUMENTS = {
@@ -23,7 +24,7 @@ class ActionModule(ActionBase):
         super().run(tmp, task_vars)
         _, params = self.validate_argument_spec(_ARGUMENTS)
         variables = task_vars or {}
-        host, before = variables["inventory_hostname"], variables.get("gpu_result", {})
+        host, before = variables["inventory_hostname"], current_result(variables)
         outcome = host_result(host, before, variables[params["of"]], own=params["own"])
         outcome["findings"] += [
             {**finding, "node": outcome["node"]} for finding in variables.get(params["also"], {}).get("findings", ())

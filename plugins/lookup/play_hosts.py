@@ -36,18 +36,20 @@ from typing import Any
 
 from ansible.plugins.lookup import LookupBase
 
+from ..plugin_utils._run import current_result
+
 
 class LookupModule(LookupBase):
     def run(self, terms: list[str], variables: Any = None, **options: Any) -> list[dict[str, Any]]:
         self.set_options(direct=options)
         batch, entries = set(variables["ansible_play_batch"]), []
-        started = variables.get("gpu_result", {}).get("started")
+        started = variables.get("__gpu_host", {}).get("run", {}).get("started")
         for name in variables["ansible_play_hosts_all"]:
             known = variables["hostvars"][name]
             identity = known.get("__gpu_host")
-            if identity and identity.get("started") == started:
+            if identity and identity.get("run", {}).get("started", 0) == started:
                 # Under a `rescue` of the user's, a host that has failed stays in the batch.
-                active = name in batch and known["gpu_result"]["status"] != "failed"
+                active = name in batch and current_result(known)["status"] != "failed"
                 looked = known.get("__gpu_facts", {}) if active and self.get_option("facts") else {}
                 facts = looked.get("ansible_facts", {}).get("nvidia")
                 reason = looked.get("msg") if looked.get("unreachable") else None

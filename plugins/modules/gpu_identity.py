@@ -16,6 +16,10 @@ extends_documentation_fragment:
   - gpuops.bringup.options
   - gpuops.bringup.options.cluster
 options:
+  checked:
+    description: The result of M(gpuops.bringup.gpu_settings). If that found an error, this task fails.
+    type: dict
+    required: true
   entry:
     description: What the host's entry in the option C(hosts) of the cluster modules is to hold.
     type: dict
@@ -29,6 +33,7 @@ options:
 EXAMPLES = r"""
 - name: Note who each host is
   gpuops.bringup.gpu_identity:
+    checked: "{{ __gpu_step }}"
     entry:
       address: "{{ ansible_host }}"
   register: __gpu_host
@@ -39,8 +44,13 @@ entry:
   description: O(entry), with a digest of each setting. It holds no secret.
   returned: always
   type: dict
-started:
-  description: When M(gpuops.bringup.gpu_settings) began this run.
+findings:
+  description: Those of O(checked).
   returned: always
-  type: float
+  type: list
+  elements: dict
+run:
+  description: What the host's C(gpu_result) starts from in this run.
+  returned: always
+  type: dict
 """

@@ -11,14 +11,16 @@ description:
   - Checks every variable that is set against the roles' argument specs, so that a later role's cannot fail the run
     half way. It warns of a variable whose name is nearly one of ours.
   - It refuses the strategies C(free) and C(host_pinned).
-  - It runs on the controller. The roles register its result as each host's first C(gpu_result).
+  - It runs on the controller. Each host's C(gpu_result) starts from its result.
 author: gpuops.bringup maintainers
 extends_documentation_fragment: gpuops.bringup.options
 options:
   find_plan:
-    description: Check nothing, and return only RV(planned).
-    type: bool
-    default: false
+    description:
+      - Check nothing. Each host can V(ask) and register that as C(__gpu_step).
+      - V(answer) then returns RV(planned).
+    type: str
+    choices: [ask, answer]
 """
 
 EXAMPLES = r"""
@@ -30,7 +32,7 @@ EXAMPLES = r"""
 RETURN = r"""
 planned:
   description: Whether C(gpu_plan) is of this play, of these hosts and of these settings.
-  returned: with O(find_plan)
+  returned: with O(find_plan=answer)
   type: bool
 status:
   description: V(failed), or else V(unknown).

@@ -22,7 +22,7 @@ from ..module_utils._command import end_with_parent
 from ..module_utils._entry import Call, Params, attempt
 from ..module_utils._findings import Finding, result
 from ._console import progress
-from ._run import in_our_role
+from ._run import in_our_role, role_cluster
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -33,7 +33,7 @@ class LocalAction(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         super().run(tmp, task_vars)
-        arguments = without_blanks(self._task.args)
+        arguments = without_blanks({**self._task.args, **role_cluster(self, task_vars or {})})
         # The become, interpreter and connection that a play or an inventory sets are meant for its hosts.
         here = in_our_role(task_vars or {}) and self._task.delegate_to == "localhost"
         local = here or self._connection.transport in ("local", "ansible.builtin.local")

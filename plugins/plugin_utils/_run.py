@@ -33,10 +33,30 @@ def plan_basis(action: ActionBase, variables: Mapping[str, Any]) -> str:
 
 
 def is_planned(action: ActionBase, variables: Mapping[str, Any]) -> bool:
-    """A host that failed and is still here was rescued, and is to be looked at again."""
+    """Are the hosts that have just asked the ones that passed the plan? A `when` or a `rescue` can make them others."""
     plan = variables.get("gpu_plan", {})
-    return plan.get("basis") == plan_basis(action, variables) and all(
-        host in plan.get("hosts", ()) and result.get("started") == plan["started"] and result["status"] != "failed"
-        for host in variables["ansible_play_batch"]
-        for result in [variables["hostvars"][host].get("gpu_result", {})]
-    )
+    if plan.get("basis") != plan_basis(action, variables):
+        return False
+    for name in variables["ansible_play_batch"]:
+        known = variables["hostvars"][name]
+        result = current_result(known)
+        passed = result.get("started") == plan["started"] and result["status"] != "failed"
+        if passed != (known.get("__gpu_step", {}).get("asked") == variables["__gpu_step"]["asked"]):
+            return False
+    return True
+
+
+def current_result(known: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A host's `gpu_result`. Until the first verdict of a run, that variable is still of the run before."""
+    result: Mapping[str, Any] = known.get("gpu_result", {})
+    fresh: Mapping[str, Any] = known.get("__gpu_host", {}).get("run", {})
+    return fresh if fresh and fresh["started"] != result.get("started") else result
+
+
+def role_cluster(action: ActionBase, variables: Mapping[str, Any]) -> dict[str, Any]:
+    """The role's kubeconfig and context, where set. As options they would beat `module_defaults`, even with `omit`."""
+    if not in_our_role(variables):
+        return {}
+    role = variables["ansible_role_name"].rpartition(".")[2]
+    given = {name: variables.get(f"{role}_{name}") for name in ("kubeconfig", "context")}
+    return {name: value for name, value in action._templar.template(given).items() if value}

@@ -62,6 +62,17 @@ def check_strategy(strategy: str) -> Iterator[Finding]:
         )
 
 
+def check_folders(playbooks: Collection[str], read: Collection[str]) -> Iterator[Finding]:
+    """`read` has the running play's folder and the inventory's sources."""
+    folders = {(path.parent if path.is_file() else path).resolve() for path in map(Path, read)}
+    for home in {Path(name).resolve().parent for name in playbooks if Path(name).is_file()} - folders:
+        unread = [str(home / name) for name in ("group_vars", "host_vars") if (home / name).is_dir()]
+        if unread:
+            summary = "Ansible does not give an imported playbook the variables that are beside yours"
+            fix = "move those for the GPU nodes beside the inventory, or use the roles in a play of your own"
+            yield Finding("playbook-vars-unread", summary, fix, unread, severity=WARNING)
+
+
 def _options() -> Iterator[tuple[str, str, dict[str, Any]]]:
     """Each role's variable, and the shared one that it falls back to."""
     for file in sorted(_ROLES.glob("*/meta/argument_specs.yml")):

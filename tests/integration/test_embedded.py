@@ -92,7 +92,7 @@ def test_under_serial_each_batch_is_a_run_of_its_own():
 
 def test_a_rescue_of_the_users_gets_each_failed_host_and_the_operator_stays_off_it():
     block = {
-        "block": roles(*ROLES[:-1]),
+        "block": [{"include_role": {"name": "gpuops.bringup.{{ item }}"}, "loop": ROLES[1:-1]}],
         "rescue": [show("'rescued: ' ~ gpu_result.findings[0].code")],
         "always": roles("gpu_report"),
     }
@@ -102,6 +102,7 @@ def test_a_rescue_of_the_users_gets_each_failed_host_and_the_operator_stays_off_
     )
     assert done.code == 0, done
     assert shown(done) == {"gpu-3": "rescued: gpu-unexpected", "gpu-4": "rescued: gpu-wrong-result"}
+    assert len(results(done, "gpu_plan_info")) == 1
     assert [row["name"] for row in done.result("gpu_verify_pod")["nodes"]] == ["gpu-1", "gpu-4"]
     assert "Nodes: 1 passed, 2 failed." in done.stdout
     assert held() == ["gpu-3"]
@@ -132,7 +133,7 @@ def test_an_import_under_the_json_callback_leaves_only_documented_variables_and_
         imported(gpu_hosts="gpu-1", gpu_report_dir="reports"),
         imported("diagnose", gpu_hosts="gpu-1"),
         {"hosts": "gpu-1", "tasks": [show(left)]},
-        env={"ANSIBLE_STDOUT_CALLBACK": "ansible.posix.json"},
+        env={"ANSIBLE_STDOUT_CALLBACK": "ansible.posix.json", "ANSIBLE_SHOW_CUSTOM_STATS": "1"},
     )
     document = json.loads(done.stdout)
     assert (done.code, document["stats"]["gpu-1"]["changed"]) == (0, 0), done
@@ -191,6 +192,12 @@ def test_a_role_with_other_settings_plans_again_and_an_include_can_leave_hosts_o
     done = mine({"hosts": "gpu-1,gpu-2", "tasks": [some, other]})
     assert [row["name"] for row in done.result("gpu_operator_release")["nodes"]] == ["gpu-2"], done
     assert ("change-beyond-limit" in codes(done.result("gpu_plan_info")), revisions()) == (True, 1), done
+
+
+def test_variables_that_an_import_cannot_see_are_pointed_out():
+    (FOLDER / "mine.yml").write_text(json.dumps([imported("verify", gpu_hosts="gpu-1")]))
+    done = playbook("mine.yml", "--check", cwd=FOLDER, env=project.environment(FOLDER))  # No inventory is beside it.
+    assert "playbook-vars-unread" in codes(done.result("gpu_verdict")), done
 
 
 def test_two_clusters_take_an_import_each():

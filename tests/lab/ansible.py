@@ -43,10 +43,7 @@ class Run:
     @property
     def verdicts(self):
         """Each host's status; or, if it failed, the code of its cause."""
-        failed = [item for item in self.records if item["action"] == "gpu_settings" and item["result"].get("msg")]
-        last = {
-            item["host"]: item["result"] for item in self.records if item["action"] == "gpu_verdict" or item in failed
-        }
+        last = {item["host"]: item["result"] for item in self.records if item["action"] == "gpu_verdict"}
         return {
             host: result["findings"][0]["code"] if result["status"] == "failed" else result["status"]
             for host, result in last.items()

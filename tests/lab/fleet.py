@@ -11,7 +11,7 @@ from . import control_plane, images, outside, processes
 from .fleet_pods import FAULT, FAULTS, GPU, OTHERS, install_driver
 from .kube import Kube
 from .node import HOST_DRIVER, MODELS, Node
-from .paths import DEBIAN, INVENTORY, SECOND, SOURCE, STATE
+from .paths import DEBIAN, INVENTORY, SOURCE, STATE
 from .processes import run, start, until
 
 NETWORK = ipaddress.ip_network("198.18.0.0/15")
@@ -30,8 +30,7 @@ def nodes(count, **fields):
 def launch(machines, advertised=False):
     STATE.mkdir()
     control_plane.launch()
-    if not SECOND:
-        outside.launch()
+    outside.launch()
     run("ip", "route", "replace", "local", NETWORK, "dev", "lo")
     INVENTORY.write_text(json.dumps(_inventory()))
     # These nodes send no heartbeats, and a thousand of them need their DaemonSets' pods in less than minutes.

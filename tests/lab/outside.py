@@ -11,7 +11,7 @@ import threading
 import yaml
 
 from . import network
-from .paths import CA, CHART, PROXY_ADDRESS, SOURCE, STATE
+from .paths import CA, CHART, PROXY_ADDRESS, SECOND, SOURCE, STATE
 from .processes import run, start
 
 CHART_HOST = "helm.ngc.nvidia.com"
@@ -33,6 +33,8 @@ BAD_DRIVER = "999.6.6"  # It loads, and the second GPU then gets its sums wrong:
 
 def launch():
     _publish_charts()
+    if SECOND:  # The first cluster's servers are there already.
+        return
     (WEB / "kernel-headers.deb").write_text("headers\n")
     HOSTS_FILE.write_text(
         f"127.0.0.1 localhost {CHART_HOST} {MIRROR_HOST}\n{REGISTRY_ADDRESS} {' '.join(REGISTRY_HOSTS)}\n"

@@ -20,10 +20,10 @@ def run(*command, **options):
 def start(name, *command):
     """Start a daemon that outlives the caller, until `stop_all`."""
     with (STATE / f"{name}.log").open("ab") as log:
-        words = [str(word) for word in command]
+        words = ["setsid", *map(str, command)]  # conda-forge's Python has no such flag for posix_spawn.
         output = [(os.POSIX_SPAWN_DUP2, log.fileno(), number) for number in (1, 2)]
         no_input = (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)
-        pid = os.posix_spawnp(words[0], words, os.environ, file_actions=[no_input, *output], setsid=True)
+        pid = os.posix_spawnp(words[0], words, os.environ, file_actions=[no_input, *output])
     (STATE / f"{name}.pid").write_text(str(pid))
 
 

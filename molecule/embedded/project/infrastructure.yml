@@ -1,6 +1,6 @@
 ---
 - name: Set every machine up
-  hosts: gpu_nodes:cpu_nodes
+  hosts: gpu_nodes:server-2
   become: true
   gather_subset: [min]
   tasks:

@@ -21,8 +21,6 @@
     hosts: "{{ query('gpuops.bringup.play_hosts', facts=false) }}"
     expect_gone: "{{ __gpu_removal.removed }}"
     api_was_up: true
-    kubeconfig: "{{ gpu_conflicts_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_conflicts_context | default(omit, true) }}"
   delegate_to: "{{ gpu_conflicts_cluster_host }}"
   run_once: true
   register: __gpu_step  # noqa: var-naming[no-role-prefix]

@@ -25,8 +25,6 @@
     rancher: "{{ gpu_conflicts_rancher }}"
     allow_disruption: "{{ gpu_conflicts_allow_disruption }}"
     api_was_up: true
-    kubeconfig: "{{ gpu_conflicts_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_conflicts_context | default(omit, true) }}"
   delegate_to: "{{ gpu_conflicts_cluster_host }}"
   run_once: true
   register: __gpu_removal  # noqa: var-naming[no-role-prefix]

@@ -1,8 +1,8 @@
 ---
-- name: Check the variables
-  gpuops.bringup.gpu_settings:
-  run_once: true
-  register: gpu_result  # noqa: var-naming[no-role-prefix]
+- name: Note who each host is
+  ansible.builtin.import_role:
+    name: gpuops.bringup.gpu_preflight
+    tasks_from: identify
 
 - name: Work out the values
   gpuops.bringup.gpu_operator_export_info:
@@ -12,8 +12,6 @@
     namespace: "{{ gpu_operator_namespace }}"
     proxy: "{{ gpu_operator_proxy }}"
     mirror: "{{ gpu_operator_mirror }}"
-    kubeconfig: "{{ gpu_operator_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_operator_context | default(omit, true) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
   register: __gpu_step  # noqa: var-naming[no-role-prefix]

@@ -14,8 +14,6 @@
     allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
     api_was_up: true
-    kubeconfig: "{{ gpu_operator_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_operator_context | default(omit, true) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
   when: gpu_plan.release is defined  # On OpenShift there is none.

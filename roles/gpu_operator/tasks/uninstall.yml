@@ -12,8 +12,6 @@
     remove_adopted: "{{ gpu_operator_remove_adopted }}"
     allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
-    kubeconfig: "{{ gpu_operator_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_operator_context | default(omit, true) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
   register: __gpu_step  # noqa: var-naming[no-role-prefix]

@@ -27,8 +27,6 @@
     verify_image_pull_secrets: "{{ gpu_verify_image_pull_secrets | default([]) }}"
     verify_namespace: "{{ gpu_verify_namespace | default('') }}"
     verify_timeout: "{{ gpu_verify_timeout | default(omit) }}"
-    kubeconfig: "{{ gpu_operator_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_operator_context | default(omit, true) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
   register: __gpu_step  # noqa: var-naming[no-role-prefix]

@@ -22,8 +22,6 @@
         pod: "{{ gpu_diagnose_pod | default('') }}"
         bundle: "{{ gpu_diagnose_bundle | default('') }}"
         save_bundle: "{{ gpu_diagnose_save | default('') }}"
-        kubeconfig: "{{ gpu_preflight_kubeconfig | default(omit, true) }}"
-        context: "{{ gpu_preflight_context | default(omit, true) }}"
       delegate_to: "{{ gpu_preflight_cluster_host }}"
       run_once: true
       register: gpu_diagnosis  # noqa: var-naming[no-role-prefix]

@@ -16,8 +16,6 @@
     keep: "{{ gpu_conflicts_keep | default([]) }}"
     verify_image: "{{ gpu_verify_image | default('') }}"
     verify_namespace: "{{ gpu_verify_namespace | default('') }}"
-    kubeconfig: "{{ gpu_preflight_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_preflight_context | default(omit, true) }}"
   delegate_to: "{{ gpu_preflight_cluster_host }}"
   run_once: true
   register: gpu_plan  # noqa: var-naming[no-role-prefix]

@@ -1,7 +1,12 @@
 ---
-- name: Look for a plan that this play made with the same settings
+- name: Ask for a plan  # A task that runs once cannot tell which hosts it runs for.
   gpuops.bringup.gpu_settings:
-    find_plan: true
+    find_plan: ask
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
+
+- name: Look for one that this play made for the same hosts and settings
+  gpuops.bringup.gpu_settings:
+    find_plan: answer
   run_once: true
   register: __gpu_step  # noqa: var-naming[no-role-prefix]
 

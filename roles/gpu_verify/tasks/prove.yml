@@ -12,14 +12,12 @@
     namespace: "{{ gpu_verify_namespace }}"
     timeout: "{{ gpu_verify_timeout }}"
     api_was_up: "{{ __gpu_verify_planned }}"
-    kubeconfig: "{{ gpu_verify_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_verify_context | default(omit, true) }}"
   delegate_to: "{{ gpu_verify_cluster_host }}"
   run_once: true
   register: __gpu_proof  # noqa: var-naming[no-role-prefix]
   failed_when: false
   vars:
-    __gpu_verify_planned: "{{ gpu_plan.started | default(0) == gpu_result.started }}"
+    __gpu_verify_planned: "{{ gpu_plan.started | default(0) == __gpu_host.run.started }}"
 
 - name: Look for the series of the nodes that passed in Prometheus
   gpuops.bringup.gpu_metrics_info:
@@ -27,8 +25,6 @@
     prometheus: "{{ gpu_verify_prometheus }}"
     timeout: "{{ gpu_verify_metrics_timeout }}"
     api_was_up: true
-    kubeconfig: "{{ gpu_verify_kubeconfig | default(omit, true) }}"
-    context: "{{ gpu_verify_context | default(omit, true) }}"
   delegate_to: "{{ gpu_verify_cluster_host }}"
   run_once: true
   when: gpu_verify_metrics | bool

@@ -1,2 +1,0 @@
----
-ansible_become: true

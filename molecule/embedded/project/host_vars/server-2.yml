@@ -1,2 +1,0 @@
----
-ansible_python_interpreter: /opt/tools/bin/python
