@@ -17,6 +17,7 @@ pytestmark = pytest.mark.simulated
 FOLDER = RUN / "pipeline"
 RBAC = FOLDER / "collections/ansible_collections/gpuops/bringup/examples/rbac"
 PASSED = {"gpu-1": "passed", "gpu-2": "passed"}
+VALUES = {"gfd": {"env": [{"name": "A", "value": "b"}]}}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -84,7 +85,7 @@ def test_a_pods_service_account_reaches_helm():
             "gpuops.bringup.site",
             cwd=FOLDER,
             env={**project.environment(FOLDER), **pod},
-            gpu_operator_values={"gfd": {"env": [{"name": "A", "value": "b"}]}},
+            gpu_operator_values=VALUES,
             **BEHIND_PROXY,
         )
     finally:
@@ -118,7 +119,13 @@ def test_diagnose_names_a_cause_under_its_level():
 
 def test_the_other_playbooks_run_under_the_install_level():
     assert under("install", "export_values").code == 0
-    done = under("install", "upgrade_driver", gpu_operator_driver_version="999.1.1")
+    done = under(
+        "install",
+        "upgrade_driver",
+        gpu_operator_driver_version="999.1.1",
+        gpu_operator_values=VALUES,
+        gpu_operator_wait_timeout=40,
+    )
     assert done.verdicts == PASSED, done
     done = under("install", "uninstall", gpu_ssh=False)
     assert (done.code, revisions()) == (0, 0), done

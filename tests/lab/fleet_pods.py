@@ -116,7 +116,7 @@ class Machine:
 
     def _operand(self, container):
         env = {item["name"]: item.get("value", "") for item in container.get("env", ())}
-        if container["name"] == "nvidia-driver-ctr":
+        if "DRIVER_VERSION" in env:
             if self.fault == "driver-build":
                 return Fate(1, "Updating the package cache...\nCould not resolve Linux kernel version\n")
             self.driver = env["DRIVER_VERSION"]
