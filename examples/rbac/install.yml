@@ -61,7 +61,7 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [create, delete, get, list, patch, watch]
-  - apiGroups: [nvidia.com, nfd.k8s-sigs.io]
+  - apiGroups: [nfd.k8s-sigs.io, nvidia.com, resource.nvidia.com]
     resources: ["*"]
     verbs: [create, delete, get, list, patch, watch]
   - apiGroups: [rbac.authorization.k8s.io]

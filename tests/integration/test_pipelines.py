@@ -129,4 +129,6 @@ def test_the_other_playbooks_run_under_the_install_level():
     assert done.verdicts == PASSED, done
     done = under("install", "uninstall", gpu_ssh=False)
     assert (done.code, revisions()) == (0, 0), done
-    assert "forbidden" not in done.output
+    assert codes(done.result("gpu_operator_release")) == [
+        "uninstall-kept"
+    ]  # It cannot tell that the namespace is empty.

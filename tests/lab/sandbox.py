@@ -44,6 +44,7 @@ def enter(command):
         LANG="C.UTF-8",
         PYTHONWARNINGS="ignore:DSA is deprecated",  # From ansible-core, at every start.
         ANSIBLE_COLLECTIONS_PATH=str(PROJECT / "collections"),
+        ANSIBLE_INJECT_INVOCATION="1",  # As before ansible-core 2.21, so that tests see what it would show.
         PYTHONPATH=str(PROJECT),
         KUBECONFIG=str(KUBECONFIG),
         SSL_CERT_FILE=str(CA),
