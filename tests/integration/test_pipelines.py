@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integration.support import BEHIND_PROXY, apply, define, revisions, workload
+from tests.integration.support import BEHIND_PROXY, apply, codes, define, revisions, workload
 from tests.lab import cluster, fleet, images, project
 from tests.lab.ansible import playbook
 from tests.lab.node import Node
@@ -129,6 +129,5 @@ def test_the_other_playbooks_run_under_the_install_level():
     assert done.verdicts == PASSED, done
     done = under("install", "uninstall", gpu_ssh=False)
     assert (done.code, revisions()) == (0, 0), done
-    assert codes(done.result("gpu_operator_release")) == [
-        "uninstall-kept"
-    ]  # It cannot tell that the namespace is empty.
+    kept = codes(done.result("gpu_operator_release"))  # It may not see that the namespace is empty.
+    assert kept == ["uninstall-kept"]
