@@ -10,9 +10,17 @@ version_added: 0.1.0
 description:
   - Checks every variable that is set against the roles' argument specs, so that a later role's cannot fail the run
     half way. It warns of a variable whose name is nearly one of ours.
-  - It runs on the controller. The roles register its result as each host's first C(gpu_result).
+  - It refuses the strategies C(free) and C(host_pinned).
+  - It runs on the controller. Each host's C(gpu_result) starts from its result.
 author: gpuops.bringup maintainers
 extends_documentation_fragment: gpuops.bringup.options
+options:
+  find_plan:
+    description:
+      - Check nothing. Each host can V(ask) and register that as C(__gpu_step).
+      - V(answer) then returns RV(planned).
+    type: str
+    choices: [ask, answer]
 """
 
 EXAMPLES = r"""
@@ -22,13 +30,17 @@ EXAMPLES = r"""
 """
 
 RETURN = r"""
+planned:
+  description: Whether C(gpu_plan) is of this play, of these hosts and of these settings.
+  returned: with O(find_plan=answer)
+  type: bool
 status:
   description: V(failed), or else V(unknown).
-  returned: always
+  returned: without O(find_plan)
   type: str
 findings:
   description: What is wrong with the variables.
-  returned: always
+  returned: without O(find_plan)
   type: list
   elements: dict
 """
