@@ -13,7 +13,7 @@ import pytest
 from tests.integration.support import apply, cluster_state, codes, define, restore_command, workload
 from tests.lab import cluster
 from tests.lab.ansible import module
-from tests.lab.images import MANUAL_EXPORTER, PAUSE, configs
+from tests.lab.images import MANUAL_EXPORTER, MANUAL_PLUGIN, PAUSE
 from tests.lab.node import Node
 from tests.lab.paths import SOURCE
 from tests.lab.processes import run, until
@@ -207,8 +207,7 @@ def test_another_exporter_goes_only_for_the_port_and_a_stranger_on_it_stops_its_
 
 
 def test_a_device_plugin_stays_while_it_serves_pods(kube):
-    [image] = {name for names, _ in configs() for name in names if "k8s-device-plugin" in name}
-    apply(workload("plugin", image))
+    apply(workload("plugin", MANUAL_PLUGIN))
     kube.patch("/api/v1/nodes/gpu-1/status", {"status": {"capacity": {"nvidia.com/gpu": "1"}}})
     until("the GPU", lambda: kube.get("/api/v1/nodes/gpu-1")["status"]["allocatable"].get("nvidia.com/gpu"))
     apply(workload("training", PAUSE, "Pod", {"resources": {"limits": {"nvidia.com/gpu": 1}}}))

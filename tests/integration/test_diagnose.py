@@ -64,6 +64,8 @@ def test_a_wrong_socket():
     set_in_policy(toolkit={"env": [{"name": "CONTAINERD_SOCKET", "value": "/run/k3s/containerd/containerd.sock"}]})
     await_diagnosis([("gpu-1", "runtime-wrong-socket")])
     set_in_policy(toolkit={"env": []})
+    logs = ("kubectl", "logs", "-n", "gpu-operator", "-l", "app=nvidia-container-toolkit-daemonset")
+    until("the toolkit to install the runtime again", lambda: "Waiting for signal" in run(*logs))
     await_diagnosis([])
 
 

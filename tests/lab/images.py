@@ -49,10 +49,8 @@ def configs():
     from_chart = of_chart(outside.WEB / f"nvidia/gpu-operator-{outside.VERSION}.tgz")
     nfd = [name for name in from_chart if "node-feature-discovery" in name]
     images = [
-        (
-            [PAUSE, MANUAL_EXPORTER, MANUAL_PLUGIN, *(name for name in from_chart if name not in nfd)],
-            {"Entrypoint": ["idle"]},
-        ),
+        ([PAUSE, MANUAL_PLUGIN, *(name for name in from_chart if name not in nfd)], {"Entrypoint": ["idle"]}),
+        ([MANUAL_EXPORTER], {"Entrypoint": ["dcgm-exporter-entrypoint.sh"]}),
         (nfd, {"User": "65534"}),
         ([SILENT], {"Entrypoint": ["true"]}),
         # NVIDIA's CUDA images set this variable too.
@@ -94,6 +92,7 @@ def layer():
     links = {f"bin/{applet}": "busybox" for applet in run(busybox, "--list").split() if applet != "busybox"}
     links |= {f"bin/{name}": "healthy" for name in ("gpu-operator", "nfd-master", "nfd-worker", "nfd-gc")}
     links |= {f"usr/bin/{name}": "/bin/hook" for name in ("manage-crds", "cleanup-gpuclusters")}
+    links |= {"bin/dcgm-exporter-entrypoint.sh": "idle"}
     links |= {"bin/kubectl": "hook", "cuda-samples/sample": "/bin/vectoradd"}
     data = io.BytesIO()
     with tarfile.open(fileobj=data, mode="w") as tar:

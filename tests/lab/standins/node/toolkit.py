@@ -41,6 +41,7 @@ DROP_IN.write_text(tomlkit.dumps({"version": 2, "plugins": {CRI: cri}}))
 if "imports" not in MAIN.read_text():
     MAIN.write_text(f'imports = ["{DROP_IN.parent}/*.toml"]\n{MAIN.read_text()}')
 signal_containerd()
+print("Waiting for signal", flush=True)
 signal.sigwait({signal.SIGTERM})
 DROP_IN.unlink()
 signal_containerd()
