@@ -130,4 +130,4 @@ def test_the_other_playbooks_run_under_the_install_level():
     done = under("install", "uninstall", gpu_ssh=False)
     assert (done.code, revisions()) == (0, 0), done
     kept = codes(done.result("gpu_operator_release"))  # It may not see that the namespace is empty.
-    assert kept == ["uninstall-kept"]
+    assert kept == ["uninstall-kept", "exporter-saved"]

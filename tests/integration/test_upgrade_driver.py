@@ -169,11 +169,11 @@ def test_the_version_stays_and_a_second_run_changes_nothing(old, tmp_path):
     assert (revisions(), containers(*FIVE)) == before
 
 
-def test_your_own_hold_stays_and_uninstall_removes_ours(old):
+def test_a_budget_allows_a_second_canary_your_own_hold_stays_and_uninstall_removes_ours(old):
     run("kubectl", "label", "node", "gpu-1", f"{SKIP}=true")
-    done = upgrade(BAD_DRIVER, gpu_operator_values=FORCE)
-    assert done.failed_hosts == ["gpu-2"], done
+    done = upgrade(BAD_DRIVER, gpu_operator_values=FORCE, gpu_operator_driver_max_failures=1)
+    assert done.failed_hosts == ["gpu-2", "gpu-3"], done
     assert "driver-upgrade-skipped" in codes(done.result("gpu_driver_upgrade"))
-    assert loaded() == [NEXT_DRIVER, BAD_DRIVER, *[NEXT_DRIVER] * 3]
+    assert loaded() == [NEXT_DRIVER, BAD_DRIVER, BAD_DRIVER, NEXT_DRIVER, NEXT_DRIVER]
     assert playbook("gpuops.bringup.uninstall", "--tags", "gpu_operator").code == 0
     assert (held(), cordoned(), marked()) == (["gpu-1"], ["gpu-3"], [])

@@ -20,7 +20,6 @@ REGISTRY_HOSTS, REGISTRY_ADDRESS = ("nvcr.io", "registry.k8s.io"), "127.0.0.2"
 HOSTS = (CHART_HOST, MIRROR_HOST, *REGISTRY_HOSTS)
 HOSTS_FILE = STATE / "outside-hosts"
 WEB = STATE / "web"
-PROXY_LOG = STATE / "proxy.log"
 PASSWORD = "s3cret-word"
 PROXY_WITH_PASSWORD = f"http://ops:{PASSWORD}@{PROXY_ADDRESS}:3129"
 
