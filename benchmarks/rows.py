@@ -75,6 +75,7 @@ def _site(where, up, rounds):
     )
     assert len(Kube().items("/api/v1/secrets?labelSelector=owner%3Dhelm")) == 1, "a run added a Helm revision"
     show(f"site, nothing to change, {where}", *sides)
+    show(f"ansible.builtin.ping, {where}", *in_turn(1, playbook(task("ansible.builtin.ping", "gpu_nodes"))))
 
 
 def _watch_proofs():
@@ -147,8 +148,15 @@ def others(size, rounds):
     row("bare nodes behind a proxy: site", playbook("site.yml", **proxy), times=1)
     for name in ("site", "preflight", "verify", "diagnose", "export_values"):
         row(name, playbook(f"gpuops.bringup.{name}", gpu_operator_export_file=RUN / "out.yml", **proxy))
-    for name in ("ansible.builtin.ping", "gpuops.bringup.nvidia_driver_facts"):
+    row("upgrade_driver, nothing to change", playbook("gpuops.bringup.upgrade_driver", **proxy))
+    for name in sorted(path.name for path in (PROJECT / "roles").iterdir()):
+        play = {"hosts": "gpu_nodes", "gather_facts": False, "roles": [f"gpuops.bringup.{name}"]}
+        (RUN / "role.yml").write_text(json.dumps([play]))
+        row(f"role {name}", playbook(RUN / "role.yml", **proxy))
+    for name in ("ansible.builtin.ping", "gpuops.bringup.nvidia_driver_facts", "gpuops.bringup.gpu_host_conflicts"):
         row(name, playbook(task(name, "gpu_nodes")))
+    for name in ("gpu_conflicts", "gpu_diagnosis_info", "gpu_metrics_info"):
+        row(name, playbook(task(f"gpuops.bringup.{name}")))
     for keys in (10, 1_000, 10_000):
         labels = {f"key-{number}": "x" for number in range(keys)}
         (RUN / "values.yml").write_text(yaml.safe_dump({"daemonsets": {"labels": labels}}))
@@ -168,6 +176,13 @@ def plan(size, rounds):
     show(f"gpu_plan_info, {size} nodes", *in_turn(rounds, side))
 
 
+def large(size, _rounds):
+    """site from nothing, and then verify, with every node in the inventory. Each runs once."""
+    cluster.up_simulated(*fleet.nodes(size))
+    for name in ("site", "verify"):
+        show(f"{name}, {size} hosts", [playbook(f"gpuops.bringup.{name}", **SITE)()])
+
+
 SIZES = {
     verify_pod: (1, 10, 100, 1000),
     verify: (100,),
@@ -177,4 +192,5 @@ SIZES = {
     diagnose: (1000,),
     plan: (1000,),
     others: (2,),
+    large: (1000,),
 }
