@@ -1,6 +1,7 @@
 """The rows of `make bench`. Each takes a number of nodes and of rounds, and starts its own cluster."""
 
 import json
+import re
 import sys
 import threading
 import time
@@ -111,7 +112,8 @@ def diagnose(size, rounds):
         broken = installed_fleet(count, others=20 * count, broken=max(count // 20, 1))
         INVENTORY.write_text("{}")
         sides.insert(0, [playbook("gpuops.bringup.diagnose", code=2)() for _ in range(rounds)])
-        assert all(name in sides[0][0].output for name in list(broken)[:5]), sides[0][0].output
+        causes = re.findall(r"^gpu-.*\((\S+)\)$", sides[0][0].output, re.MULTILINE)
+        assert len(causes) == len(set(broken.values())), sides[0][0].output
     growth = min(sample.seconds for sample in sides[0]) / min(sample.seconds for sample in sides[1])
     show(f"diagnose, {size} nodes", *sides, f"{growth:.1f} times the time of a tenth")
 

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 
 from ._local_action import LocalAction
 
 with contextlib.suppress(ImportError):  # Imported before Ansible forks, it is paid for once in a run.
     import kubernetes  # noqa: F401
+
+# Ansible forks for each task and host. A garbage collection in such a worker would copy all that is loaded by now.
+gc.freeze()
 
 
 class ClusterAction(LocalAction):
