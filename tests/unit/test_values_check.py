@@ -62,8 +62,9 @@ def test_derived_values_raise_no_alarm(helm, chart, fields):
     labels = {"app.kubernetes.io/part-of": "stack"}
     prometheus = {"metadata": {}, "spec": {"serviceMonitorSelector": {"matchLabels": labels}}}
     values = known_to(chart, derive([host], site(host.node), chart.defaults, {}, Monitors([prometheus], [], [])))
-    assert values["dcgmExporter"]["serviceMonitor"]["additionalLabels"] == labels
-    assert values["dcgmExporter"]["serviceMonitor"]["relabelings"]
+    if "serviceMonitor" in chart.defaults["dcgmExporter"]:  # v1.10 has none.
+        assert values["dcgmExporter"]["serviceMonitor"]["additionalLabels"] == labels
+        assert values["dcgmExporter"]["serviceMonitor"]["relabelings"]
     assert "enabled" in values["driver"]
     assert problems(helm, chart, values) == []
 
