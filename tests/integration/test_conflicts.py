@@ -199,6 +199,7 @@ def test_another_exporter_goes_only_for_the_port_and_a_stranger_on_it_stops_its_
     apply(workload("smi", "example.com/nvidia_gpu_exporter:1", **ON_THE_PORT))
     assert codes(module("gpu_conflicts")) == ["exporter-kept"]
     assert module("gpu_conflicts", operator_values=HOST_NETWORK)["removed"] == ["DaemonSet default/smi"]
+    until("the port to be free", lambda: not names("pods"))  # The kubelet would refuse the next pod for good.
     apply(workload("web", PAUSE, "Pod", ON_THE_PORT["container"], {"hostNetwork": True, "nodeName": "gpu-2"}))
     running(1)
     assert codes(module("gpu_conflicts")) == []
