@@ -61,6 +61,10 @@ def has_gpu(node: Obj) -> bool | None:
     return False if f"{NFD}system-os_release.ID" in labels else None
 
 
+def is_cordoned(node: Obj) -> bool:
+    return bool(node["spec"].get("unschedulable"))
+
+
 def operands_off(node: Obj) -> bool:
     return labels_of(node).get(f"{DEPLOY}operands") == "false"
 

@@ -67,6 +67,10 @@ def programs_of(workload: Obj) -> list[str]:
     return [short_name(container["image"]) for container in pod_spec(workload)["containers"]]
 
 
+def is_finished(pod: Obj) -> bool:
+    return pod["status"].get("phase") in ("Succeeded", "Failed")
+
+
 def selector_for(labels: Mapping[str, str]) -> str:
     return ",".join(map("=".join, labels.items()))
 

@@ -68,7 +68,7 @@ def _toolkit_env(machine: Machine) -> dict[str, str]:
 def _has_room(site: Site, tolerations: list[Obj]) -> bool:
     """Is there a node for the operator's own pod, and NFD's master?"""
     return any(
-        is_ready(node) and not node["spec"].get("unschedulable") and not nodes.untolerated(node, tolerations)
+        is_ready(node) and not nodes.is_cordoned(node) and not nodes.untolerated(node, tolerations)
         for node in site.nodes.values()
     )
 

@@ -7,7 +7,7 @@ from typing import Callable, Collection, Iterable, Iterator
 
 from .._cluster.api import Api
 from .._cluster.nodes import GPU
-from .._cluster.objects import Obj, full_name, search
+from .._cluster.objects import Obj, full_name, is_finished, search
 from .._cluster.resources import PODS, Query
 from .._cluster.watch import Watch
 from .._cluster.workloads import FEW_NODES
@@ -23,7 +23,7 @@ def by_node(pods: Iterable[Obj]) -> dict[str, list[Obj]]:
     for pod in pods:
         amounts = search("[containers, initContainers][][].resources.[limits, requests][]", pod["spec"])
         named = any(name.startswith((GPU, "nvidia.com/mig-")) for names in amounts for name in names)
-        if pod["status"].get("phase") not in ("Succeeded", "Failed") and (named or pod["spec"].get("resourceClaims")):
+        if not is_finished(pod) and (named or pod["spec"].get("resourceClaims")):
             found.setdefault(pod["spec"].get("nodeName", ""), []).append(pod)
     return found
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from typing import Iterable
 
+from .._cluster.nodes import is_cordoned
 from .._cluster.objects import Obj, annotations_of, labels_of, name_of
 from .._findings import ERROR, WARNING, Finding, listed
 from .._release.operands import DRIVER
@@ -38,10 +39,6 @@ def is_skipped(node: Obj) -> bool:
 
 def is_held_by_user(node: Obj) -> bool:
     return is_skipped(node) and not is_marked(node)
-
-
-def is_cordoned(node: Obj) -> bool:
-    return bool(node["spec"].get("unschedulable"))
 
 
 def in_flight(node: Obj) -> bool:

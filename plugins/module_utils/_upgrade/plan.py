@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Callable, Collection, Mapping, Sequence
 
-from .._cluster.nodes import not_ready
+from .._cluster.nodes import is_cordoned, not_ready
 from .._cluster.objects import Obj, full_name, is_ready, labels_of, owner_of, search
 from .._findings import INFO, Finding
 from .._release.operands import DRIVER
@@ -72,7 +72,7 @@ def batch_size(drivers: Drivers, policy: Obj) -> int:
     nodes = [drivers.nodes[name] for name in drivers.served]
     limit = str(get(policy, "maxUnavailable", "25%"))
     allowed = math.ceil(int(limit[:-1]) * len(nodes) / 100) if limit.endswith("%") else int(limit)
-    out = sum((marks.is_cordoned(node) or not is_ready(node)) and not marks.has_started(node) for node in nodes)
+    out = sum((is_cordoned(node) or not is_ready(node)) and not marks.has_started(node) for node in nodes)
     return max(1, min(int(get(policy, "maxParallelUpgrades", 1)) or len(nodes), allowed - out))
 
 

@@ -10,7 +10,7 @@ from typing import Any, Callable, Collection, Iterable
 from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 
 from .._cluster.api import Api, each
-from .._cluster.objects import Obj, full_name
+from .._cluster.objects import Obj, full_name, name_of
 from .._cluster.resources import NODES, PODS, Query
 from .._entry import Call
 from .._findings import ERROR, WARNING, Finding, StopError, from_dicts, listed
@@ -40,7 +40,7 @@ class Rollout:
     def hold(self, drivers: Drivers, names: Iterable[str], version: str) -> None:
         """`version` is the way back for a node that has no driver pod."""
         wanted = [name for name in names if not marks.is_skipped(drivers.nodes[name])]
-        self._patch(wanted, lambda node: marks.hold(node, drivers.version_on(node["metadata"]["name"]) or version))
+        self._patch(wanted, lambda node: marks.hold(node, drivers.version_on(name_of(node)) or version))
 
     def run(self, target: Target, drivers: Drivers, plan: Plan) -> None:
         tried: set[str] = set()

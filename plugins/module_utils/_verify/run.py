@@ -114,7 +114,7 @@ def _conclude(
 
 
 def _change(node: Obj, record: proof.Proof, uncordon: bool) -> Obj:
-    change: Obj = {"spec": {"unschedulable": None}} if uncordon and node["spec"].get("unschedulable") else {}
+    change: Obj = {"spec": {"unschedulable": None}} if uncordon and nodes.is_cordoned(node) else {}
     return change if record == proof.read(node) else {**change, **record.as_patch()}
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 
 from ..._cluster import nodes
-from ..._cluster.objects import Obj, condition, full_name, labels_of, name_of, search
+from ..._cluster.objects import Obj, condition, full_name, is_finished, labels_of, name_of, search
 from ..._cluster.requests import gpus_held
 from ..._findings import Finding, listed
 from ..signature import ANY, CUDA, Signature
@@ -142,11 +142,7 @@ def unscheduled(snapshot: Snapshot, pod: Obj) -> Finding | None:
             seen,
         )
     holders = {
-        name: [
-            other
-            for other in snapshot.pods_on(name)
-            if gpus_held(other)[resource] and other["status"].get("phase") not in ("Succeeded", "Failed")
-        ]
+        name: [other for other in snapshot.pods_on(name) if gpus_held(other)[resource] and not is_finished(other)]
         for name in open_to_it
     }
     if any(
