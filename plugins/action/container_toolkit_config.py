@@ -6,8 +6,8 @@ import json
 from dataclasses import asdict
 from functools import partial
 
+from ..module_utils._core.redact import redact_config
 from ..module_utils._entry import Call, Params, attempt
-from ..module_utils._redact import redact_config
 from ..modules.container_toolkit_config import ARGUMENTS
 from ..plugin_utils._host_action import HostAction
 

@@ -102,6 +102,46 @@ options:
         description: False for a host that belongs to the run, but has failed or is unreachable.
         type: bool
         default: true
+      in_run:
+        description: False for a host that this run leaves out. Only what it protects counts.
+        type: bool
+        default: true
+      allow_disruption:
+        description:
+          - Whether running work on its Node may be interrupted. It wins over the module's option of that name.
+          - A Node with no host may be disrupted only if all hosts of the run allow it.
+        type: bool
+      keep:
+        description: Exporters and device plugins to leave alone, besides those that the module's option names.
+        type: list
+        elements: str
+      verify:
+        description: How its Node is verified. Each key wins over that option of M(gpuops.bringup.gpu_verify_pod).
+        type: dict
+        suboptions:
+          image:
+            description: An image with CUDA's vectoradd sample.
+            type: str
+          command:
+            description: The program in an image that is not NVIDIA's.
+            type: list
+            elements: str
+          test:
+            description: A whole-node test of your own. An empty map means none.
+            type: dict
+          every_slice:
+            description: Test every MIG slice.
+            type: bool
+          uncordon:
+            description: Uncordon the node if it passes.
+            type: bool
+          image_pull_secrets:
+            description: Names of pull secrets.
+            type: list
+            elements: str
+          timeout:
+            description: Seconds to wait for its pod at most.
+            type: int
       settings:
         description: Settings that must be the same on all hosts, because they are about the whole cluster.
         type: dict

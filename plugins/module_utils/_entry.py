@@ -9,8 +9,8 @@ from typing import Any, Callable, Dict
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ._core.redact import redact
 from ._findings import Finding, StopError, result
-from ._redact import redact
 
 Params = Dict[str, Any]
 _PACKAGES = {"yaml": "PyYAML"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Iterable, Mapping, Sequence
 
-from ._redact import redact_text
+from ._core.redact import redact_text
 
 ERROR, WARNING, INFO = "error", "warning", "info"
 ALSO = "also explains: "  # A line of evidence that starts so is a symptom.

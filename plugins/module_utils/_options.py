@@ -47,7 +47,22 @@ HOSTS: dict[str, Any] = {
         "ssh": {"type": "bool", "default": True},
         "expect": EXPECT,
         "active": {"type": "bool", "default": True},
+        "in_run": {"type": "bool", "default": True},
         "settings": {"type": "dict", "default": {}},
+        "allow_disruption": {"type": "bool"},
+        "keep": {"type": "list", "elements": "str"},
+        "verify": {
+            "type": "dict",
+            "options": {
+                "image": {},
+                "command": {"type": "list", "elements": "str"},
+                "test": {"type": "dict"},
+                "every_slice": {"type": "bool"},
+                "uncordon": {"type": "bool"},
+                "image_pull_secrets": {"type": "list", "elements": "str", "no_log": False},
+                "timeout": {"type": "int"},
+            },
+        },
     },
 }
 

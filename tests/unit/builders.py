@@ -1,6 +1,7 @@
 """Small Kubernetes objects and host facts."""
 
-from plugins.module_utils._host.model import Driver, Gpu, HostFacts, Runtime, Toolkit
+from plugins.module_utils._host.model import Driver, HostFacts, Runtime, Toolkit
+from plugins.module_utils._model.gpu import Gpu
 from plugins.module_utils._plan.machine import Machine
 from plugins.module_utils._release.site import Site
 from plugins.module_utils._release.stored import Record

@@ -11,7 +11,8 @@ import pytest
 from plugins.module_utils._host import cuda, smi
 from plugins.module_utils._host.facts import gather
 from plugins.module_utils._host.faults import faults, self_tested
-from plugins.module_utils._host.model import Driver, Gpu, HostFacts
+from plugins.module_utils._host.model import Driver, HostFacts
+from plugins.module_utils._model.gpu import Gpu
 from plugins.module_utils._programs import classify
 from tests.lab import images
 from tests.lab.paths import CACHE, PROJECT

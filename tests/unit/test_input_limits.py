@@ -8,11 +8,11 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plugins.module_utils._core.redact import redact_text
 from plugins.module_utils._diagnosis import bundle
 from plugins.module_utils._findings import StopError
 from plugins.module_utils._host.model import Runtime
 from plugins.module_utils._proxy import Proxy
-from plugins.module_utils._redact import redact_text
 from plugins.module_utils._runtime import containerd, daemon_json, view
 from plugins.module_utils._runtime.transaction import text_of
 from plugins.module_utils._values import templates

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plugins.module_utils._core.redact import redact, redact_config, redact_text
 from plugins.module_utils._findings import StopError
-from plugins.module_utils._redact import redact, redact_config, redact_text
 from plugins.module_utils._release.change import next_values, remembering
 from plugins.module_utils._release.operands import CHAIN
 from plugins.module_utils._release.stored import Record

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ipaddress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Mapping, Sequence
 
 from .._findings import INFO, Finding, StopError, listed
 from .._host.model import HostFacts
+from .._model.consent import Consent
 from .nodes import not_found
 from .objects import Obj, name_of, search
 
@@ -25,7 +26,10 @@ NOT_VISITED = Finding(
 
 @dataclass(frozen=True)
 class Host:
-    """A host is not `active` once it has failed or proved unreachable."""
+    """A host is not `active` once it has failed or proved unreachable.
+
+    `allow_disruption`, `keep` and `verify` are its own settings. Where one is missing, the module's option holds.
+    """
 
     name: str
     node_name: str | None = None
@@ -35,6 +39,9 @@ class Host:
     unreachable: str | None = None
     ssh: bool = True
     expect: Mapping[str, Any] | None = None
+    allow_disruption: bool | None = None
+    keep: Sequence[str] = ()
+    verify: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,8 @@ class Matches:
 
 
 def read_hosts(entries: Sequence[Mapping[str, Any]]) -> list[Host]:
+    """The hosts of this run, which must agree on the settings of the whole cluster."""
+    entries = [entry for entry in entries if entry["in_run"]]
     for setting in {name for entry in entries for name in entry["settings"]}:
         groups: dict[str, list[str]] = {}
         for entry in entries:
@@ -59,19 +68,46 @@ def read_hosts(entries: Sequence[Mapping[str, Any]]) -> list[Host]:
                 for index, names in enumerate(groups.values())
             ]
             raise StopError(Finding("settings-differ", summary, fix, seen))
-    return [
-        Host(
-            entry["name"],
-            entry["node_name"],
-            entry["address"],
-            entry["facts"] and HostFacts.from_dict(entry["facts"]),
-            entry["active"],
-            entry["unreachable"],
-            entry["ssh"],
-            entry["expect"],
-        )
-        for entry in entries
-    ]
+    return [_host(entry) for entry in entries]
+
+
+def consent(entries: Sequence[Mapping[str, Any]], nodes: Sequence[Obj], *, default: bool) -> Consent:
+    """Each host speaks for its own Node. A Node with no setting may be disrupted only if all hosts of the run agree."""
+
+    def allows(host: Host) -> bool:
+        return default if host.allow_disruption is None else host.allow_disruption
+
+    entries = [entry for entry in entries if entry["in_run"] or entry["allow_disruption"] is not None]
+    known = [_host({**entry, "facts": None}) for entry in entries]
+    in_run = [allows(host) for host, entry in zip(known, entries) if entry["in_run"]]
+    names = match(known, nodes).names
+    by_node: dict[str, bool] = {}
+    for host in known:
+        by_node[names[host.name]] = by_node.get(names[host.name], True) and allows(host)
+    return Consent(all(in_run) if in_run else default, by_node)
+
+
+def keeps(entries: Sequence[Mapping[str, Any]], nodes: Sequence[Obj]) -> dict[str, list[str]]:
+    """What each host asks to keep, by its Node's name. Hosts outside the run count too."""
+    known = [_host({**entry, "facts": None}) for entry in entries if entry["keep"]]
+    names = match(known, nodes).names
+    return {names[host.name]: list(host.keep) for host in known}
+
+
+def _host(entry: Mapping[str, Any]) -> Host:
+    return Host(
+        entry["name"],
+        entry["node_name"],
+        entry["address"],
+        entry["facts"] and HostFacts.from_dict(entry["facts"]),
+        entry["active"],
+        entry["unreachable"],
+        entry["ssh"],
+        entry["expect"],
+        entry["allow_disruption"],
+        entry["keep"] or (),
+        {key: value for key, value in (entry["verify"] or {}).items() if value is not None},
+    )
 
 
 def match(hosts: Sequence[Host], nodes: Sequence[Obj]) -> Matches:

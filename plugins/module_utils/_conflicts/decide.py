@@ -11,7 +11,9 @@ from .._cluster.nodes import has_gpu
 from .._cluster.objects import Obj, full_name, labels_of, name_of, namespace_of
 from .._cluster.workloads import gpu_pods_on
 from .._findings import WARNING, Finding, listed
-from .._host.model import CONTAINER, PROCESS, UNIT, HostFacts
+from .._host.model import HostFacts
+from .._model.consent import Consent
+from .._model.exporter import CONTAINER, PROCESS, UNIT
 from .._programs import BLOCK, DCGM, IGNORE, PLUGIN, REMOVE, Policy, left_alone
 from .._values.tree import Values
 from . import find, owners, scraping
@@ -38,9 +40,10 @@ class Situation:
     values: Values
     namespace: str
     keep: list[str]
-    allow_disruption: bool
+    consent: Consent
     nodes: Mapping[str, Obj]
     facts: Mapping[str, HostFacts]
+    keep_by_node: Mapping[str, list[str]]
 
     @property
     def policy(self) -> Policy:
@@ -135,8 +138,8 @@ def _objections(api: Api, owner: Owner, situation: Situation, due: Collection[st
         yield from _manifest(owner, situation, first.program)
     yield from _reach(owner, situation, what)
     pods = (
-        gpu_pods_on(api, owner.nodes)
-        if not situation.allow_disruption and any(item.program == PLUGIN for item in owner.workloads)
+        gpu_pods_on(api, situation.consent.protected(owner.nodes))
+        if any(item.program == PLUGIN for item in owner.workloads)
         else []
     )
     if pods:
@@ -178,9 +181,9 @@ def _reach(owner: Owner, situation: Situation, what: str) -> Iterator[Finding]:
         if all(item.program != DCGM for item in owner.workloads)
         else ()
     )
-    outside = owner.nodes.difference(situation.scope, idle)
+    outside = situation.consent.protected(owner.nodes.difference(situation.scope, idle))
     failed = owner.nodes.intersection(situation.scope).difference(situation.replaced)
-    if outside and not situation.allow_disruption:
+    if outside:
         fix = f"run on all GPU nodes; or {_ALLOW}, which leaves them without it until they are brought up"
         yield Finding(
             "change-beyond-limit",

@@ -65,8 +65,10 @@ def _situation(params: dict[str, Any], nodes: list[Obj]) -> decide.Situation:
         scope = params["scope"] or replaced
     facts = {name: host.facts for name, host in matches.usable.items() if host.facts}
     values = merge({"devicePlugin": {"enabled": False}, "gfd": {"enabled": False}}, params["operator_values"])
+    consent = hosts.consent(params["hosts"] or (), nodes, default=params["allow_disruption"])
+    keeps = hosts.keeps(params["hosts"] or (), nodes)
     return decide.Situation(
-        replaced, scope, values, params["namespace"], params["keep"], params["allow_disruption"], by_name, facts
+        replaced, scope, values, params["namespace"], params["keep"], consent, by_name, facts, keeps
     )
 
 

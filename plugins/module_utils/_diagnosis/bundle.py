@@ -9,10 +9,10 @@ from typing import Any, Mapping
 from urllib.parse import quote
 
 from .._cluster.objects import Obj, annotations_of, name_of, namespace_of
+from .._core.redact import redact, redact_log
 from .._findings import Finding, StopError
 from .._host.model import HostFacts
 from .._nesting import load_json
-from .._redact import redact, redact_log
 from .._values.files import UnreadableError, parse
 from .snapshot import LOG_BYTES, Snapshot
 

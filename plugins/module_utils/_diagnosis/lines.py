@@ -6,7 +6,7 @@ import re
 from functools import lru_cache
 from typing import Sequence
 
-from .._redact import redact_text
+from .._core.redact import redact_text
 
 READ, _SHOWN = 4000, 400  # Characters of one line.
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")

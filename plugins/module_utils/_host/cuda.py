@@ -11,10 +11,11 @@ import time
 from ctypes import byref, c_char_p, c_float, c_int, c_size_t, c_uint64, c_void_p
 from pathlib import Path
 
+from .._model.gpu import Gpu
 from . import driver as drivers
 from . import smi
 from .files import listing
-from .model import OPERATOR, Driver, Gpu
+from .model import OPERATOR, Driver
 
 PASSED, NOT_RUN = "passed", "not run: "
 _SECONDS = 30

@@ -7,9 +7,10 @@ import re
 from pathlib import Path
 
 from .._command import execute
+from .._model.gpu import OPEN, PROPRIETARY
 from . import systemd
 from .files import find_program, listing, read
-from .model import HOST, OPEN, OPERATOR, PROPRIETARY, Driver, Fabric
+from .model import HOST, OPERATOR, Driver, Fabric
 
 OPERATOR_ROOT = "run/nvidia/driver"
 _LIBRARY_FOLDERS = (f"usr/lib/{os.uname().machine}-linux-gnu", "usr/lib64", "usr/local/nvidia/lib64", "usr/lib")

@@ -8,10 +8,10 @@ import re
 from pathlib import Path
 from typing import Iterator
 
+from .._model.exporter import CONTAINER, PROCESS, STATIC_POD, UNIT, Exporter
 from .._programs import OTHER, PORT, classify
 from . import docker, systemd
 from .files import host_path, listing, read, under
-from .model import CONTAINER, PROCESS, STATIC_POD, UNIT, Exporter
 from .platforms import Platform
 
 # From lowest to highest precedence.

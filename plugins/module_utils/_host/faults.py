@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Callable, Iterator
 
 from .._findings import ERROR, INFO, WARNING, Finding
-from .model import HOST, NONE, Gpu, HostFacts
+from .._model.gpu import Gpu
+from .model import HOST, NONE, HostFacts
 
 # Those that point at the hardware. Most others are faults of an application.
 _HARDWARE_XIDS = {48, 62, 64, 74, 79, 92, 95, 119, 120, 140}

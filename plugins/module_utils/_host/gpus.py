@@ -6,10 +6,11 @@ import threading
 import time
 from pathlib import Path
 
+from .._model.gpu import Gpu
 from . import driver as drivers
 from . import kernel, smi
 from .files import pairs, read
-from .model import Driver, Gpu
+from .model import Driver
 
 _FALLEN_OFF_THE_BUS = 79
 

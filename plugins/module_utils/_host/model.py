@@ -5,38 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Mapping
 
+from .._model.exporter import Exporter
+from .._model.gpu import Gpu
+
 HOST, OPERATOR, NONE = "host", "operator", "none"
-OPEN, PROPRIETARY = "open", "proprietary"
-UNIT, CONTAINER, STATIC_POD, PROCESS = "unit", "container", "static pod", "process"
-
-
-@dataclass
-class Gpu:
-    """`lost` is true if a driver that runs does not see it. `xids` are the last day's."""
-
-    pci_address: str
-    name: str | None = None
-    uuid: str | None = None
-    memory_mib: int | None = None
-    kernel_driver: str | None = None
-    device_id: str | None = None
-    needs_flavour: str | None = None
-    has_address_space: bool | None = None
-    lost: bool | None = None
-    mig_mode: str | None = None
-    fabric_state: str | None = None
-    ecc_mode: str | None = None
-    ecc_errors: int | None = None
-    xids: list[int] | None = None
-    self_test: str | None = None
-
-    @property
-    def is_set_aside(self) -> bool:
-        return "vfio" in (self.kernel_driver or "") or self.kernel_driver == "pci-stub"
-
-    @property
-    def is_old_and_idle(self) -> bool:
-        return self.needs_flavour == PROPRIETARY and self.kernel_driver != "nvidia"
 
 
 @dataclass
@@ -103,22 +75,6 @@ class Runtime:
     has_our_proxy: bool = False
     kubelet_cgroup_driver: str | None = None
     restart_owed: bool = False
-
-
-@dataclass
-class Exporter:
-    """Anything outside the cluster that competes with the operator. `others` are what else it runs."""
-
-    name: str
-    kind: str
-    program: str
-    path: str | None = None
-    holds_port: bool = False
-    others: list[str] = field(default_factory=list)
-
-    @property
-    def title(self) -> str:
-        return f"the {self.kind} {self.name}"
 
 
 @dataclass

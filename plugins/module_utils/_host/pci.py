@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
+from .._model.gpu import OPEN, PROPRIETARY, Gpu
 from .files import listing, read
-from .model import OPEN, PROPRIETARY, Gpu
 
 # Device IDs rise with each generation.
 MAXWELL, TURING, BLACKWELL = 0x1340, 0x1E00, 0x2900

@@ -11,10 +11,10 @@ from typing import Any, Callable
 
 from .._entry import Call
 from .._findings import INFO, Finding, StopError, result
+from .._model.exporter import CONTAINER, PROCESS, STATIC_POD, UNIT, Exporter
 from .._programs import DCGM, came_back
 from . import docker, exporters, kubelet, platforms, systemd
 from .files import replace_file
-from .model import CONTAINER, PROCESS, STATIC_POD, UNIT, Exporter
 
 SAVED = Path("/var/lib/gpuops-bringup/saved")
 _MANIFEST = "manifest"

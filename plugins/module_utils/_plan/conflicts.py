@@ -27,7 +27,7 @@ def plan(api: Api, site: Site, machines: Sequence[Machine], situation: Situation
     names, findings = {}, []
     for machine in machines:
         names[machine.name], found = decide.on_a_host(
-            api, machine.name, machine.facts, situation.policy, allow_disruption=situation.allow_disruption
+            api, machine.name, machine.facts, situation.policy, allow_disruption=situation.consent.allows(machine.name)
         )
         findings += found
     failed = {finding.node for finding in errors(findings)}

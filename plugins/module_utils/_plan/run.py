@@ -9,13 +9,13 @@ from .._cluster import hardware, hosts, rights, workloads
 from .._cluster.api import Api
 from .._cluster.objects import full_name, name_of, require_namespace_name
 from .._conflicts.decide import Situation
+from .._core.redact import redact
 from .._diagnosis.chain import NO_GPU_NODES
 from .._entry import Call
 from .._findings import Finding, errors, result, unreachable
 from .._host.kubelet import DOCKER
 from .._host.model import OPERATOR
 from .._metrics.observe import monitors
-from .._redact import redact
 from .._release import change as changes
 from .._release import guards, holds
 from .._release import site as sites
@@ -76,9 +76,10 @@ def run(call: Call) -> dict[str, Any]:
                 change.effective,
                 site.namespace,
                 call.params["keep"],
-                request.allow_disruption,
+                hosts.consent(call.params["hosts"], list(site.nodes.values()), default=request.allow_disruption),
                 site.nodes,
                 facts,
+                hosts.keeps(call.params["hosts"], list(site.nodes.values())),
             )
             rivals = conflicts.plan(api, site, fitting, situation)
             ready = _without(fitting, rivals.findings)

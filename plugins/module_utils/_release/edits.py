@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from typing import Any, Dict
 
 from .._cluster.objects import Obj, search
+from .._core.redact import redact
 from .._findings import Finding
-from .._redact import redact
 from .._values.chart import Chart
 from .._values.schema import as_stored
 from .._values.tree import Path, Values, at, dotted, flatten, is_variable, merge, nest, unflatten

@@ -11,9 +11,9 @@ import yaml
 from .._cluster.api import Api
 from .._cluster.objects import Obj, labels_of, name_of, search
 from .._cluster.resources import CONFIG_MAPS
+from .._core.redact import redact
 from .._entry import Call
 from .._findings import INFO, WARNING, Finding, StopError, result
-from .._redact import redact
 from .._values.chart import Chart
 from .._values.files import UnreadableError, read_maps
 from .._values.schema import as_stored

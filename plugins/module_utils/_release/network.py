@@ -8,9 +8,9 @@ from typing import Iterator, Sequence
 
 from .._cluster.objects import OURS, Obj, name_of
 from .._cluster.resources import CONFIG_MAPS, SECRETS, Resource
+from .._core.redact import redact_text
 from .._findings import WARNING, Finding, StopError
 from .._proxy import Proxy
-from .._redact import redact_text
 from .._values.chart import Chart
 from .._values.tree import Values, env_list, env_of, get, merge, nest
 from . import mirror

@@ -10,10 +10,10 @@ from .._cluster.api import Api, each
 from .._cluster.nodes import allocatable, has_gpu
 from .._cluster.objects import Obj, full_name, name_of, namespace_of
 from .._cluster.resources import NODES, PODS, Query
+from .._core.redact import redact
 from .._diagnosis import chain
 from .._entry import Call
 from .._findings import INFO, Finding, StopError, listed, result, stop_on_errors
-from .._redact import redact
 from . import change as changes
 from . import guards, holds, lease, summary
 from . import site as sites

@@ -7,7 +7,7 @@ import difflib
 import yaml
 
 from .._cluster.objects import Obj
-from .._redact import redact
+from .._core.redact import redact
 from .._values.chart import Chart
 from .._values.tree import Values, merge
 from . import images

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Mapping
 
+from .._core.redact import redact_config
 from .._findings import Finding, StopError
 from .._host.files import beside, replace_file
-from .._redact import redact_config
 
 _MAX_BYTES = 1024 * 1024
 
