@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, field
 
 from .._cluster.api import Api
@@ -10,6 +11,7 @@ from .._cluster.resources import ADDONS, APPLICATIONS, HELM_CHARTS, Query
 from .._release.stored import Release, read_release, release_of
 from .find import Workload
 
+SAVED_PREFIX = "gpuops-bringup-saved-"
 _OBJECT_SET = "objectset.rio.cattle.io/"
 
 
@@ -56,12 +58,28 @@ class Owner:
         return frozenset(node for workload in self.workloads for node in workload.nodes)
 
     @property
+    def saved_in(self) -> tuple[str, str]:
+        """The namespace and name of the Secret that takes its copy."""
+        first = self.workloads[0].item
+        digest = hashlib.sha256(first["metadata"]["uid"].encode()).hexdigest()[:8]
+        namespace = self.release.namespace if self.release else namespace_of(first)
+        return namespace, f"{SAVED_PREFIX}{name_of(first)[:200]}-{digest}"
+
+    @property
+    def restore_command(self) -> str:
+        return restore_command(*self.saved_in)
+
+    @property
     def names(self) -> set[str]:
         """By which a user can ask to keep it."""
         places = [(namespace_of(workload.item), name_of(workload.item)) for workload in self.workloads]
         places += [(self.release.namespace, self.release.name)] if self.release else []
         files = [self.manifest, self.manifest.rpartition("/")[2], name_of(self.addon)] if self.addon else []
         return {*files, *(name for place in places for name in (place[1], "/".join(place)))}
+
+
+def restore_command(namespace: str, secret: str) -> str:
+    return f"kubectl get secret -n {namespace} {secret} -o jsonpath={{.data.restore}} | base64 -d | kubectl apply -f -"
 
 
 def group(api: Api, workloads: list[Workload]) -> list[Owner]:

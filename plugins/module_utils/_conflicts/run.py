@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from typing import Any
 
@@ -20,9 +19,9 @@ from .._release.helm import workspace
 from .._release.stored import our_secret
 from .._values.tree import merge
 from . import decide, find, owners, rancher
-from .owners import Owner
+from .owners import SAVED_PREFIX, Owner, restore_command
 
-SAVED_PREFIX = "gpuops-bringup-saved-"
+__all__ = ["SAVED_PREFIX", "restore_command", "run"]
 
 
 def run(call: Call) -> dict[str, Any]:
@@ -51,10 +50,6 @@ def run(call: Call) -> dict[str, Any]:
     )
 
 
-def restore_command(namespace: str, secret: str) -> str:
-    return f"kubectl get secret -n {namespace} {secret} -o jsonpath={{.data.restore}} | base64 -d | kubectl apply -f -"
-
-
 def _situation(params: dict[str, Any], nodes: list[Obj]) -> decide.Situation:
     by_name = {name_of(node): node for node in nodes}
     matches = hosts.match(hosts.read_hosts(params["hosts"] or ()), nodes)
@@ -74,13 +69,8 @@ def _situation(params: dict[str, Any], nodes: list[Obj]) -> decide.Situation:
 
 def _remove(api: Api, owner: Owner, call: Call) -> Finding:
     first = owner.workloads[0]
-    namespace = owner.release.namespace if owner.release else namespace_of(first.item)
+    namespace, name = owner.saved_in
     saved = json.dumps({"apiVersion": "v1", "kind": "List", "items": _restorable(owner)})
-    name = (
-        ""
-        f"{SAVED_PREFIX}{name_of(first.item)[:200]}-{hashlib.sha256(first.item['metadata']['uid'].encode()).hexdigest()[:8]}"
-        ""
-    )
     api.apply(SECRETS, our_secret(name, namespace, {"restore": saved}))
     error = _remove_at_the_top(api, owner, call.params["rancher"])
     if error:

@@ -11,12 +11,12 @@ from typing import Any, Callable
 
 from .._entry import Call
 from .._findings import INFO, Finding, StopError, result
-from .._model.exporter import CONTAINER, PROCESS, STATIC_POD, UNIT, Exporter
+from .._model.exporter import CONTAINER, PROCESS, SAVED_FOLDER, STATIC_POD, UNIT, Exporter
 from .._programs import DCGM, came_back
 from . import docker, exporters, kubelet, platforms, systemd
 from .files import replace_file
 
-SAVED = Path("/var/lib/gpuops-bringup/saved")
+SAVED = Path(SAVED_FOLDER)
 _MANIFEST = "manifest"
 
 

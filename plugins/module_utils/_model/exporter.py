@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 UNIT, CONTAINER, STATIC_POD, PROCESS = "unit", "container", "static pod", "process"
+SAVED_FOLDER = "/var/lib/gpuops-bringup/saved"
 
 
 @dataclass

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Sequence
 
 from .._cluster.api import Api
-from .._conflicts import decide
+from .._conflicts import changes, decide
 from .._conflicts.decide import Situation
 from .._conflicts.owners import Owner
 from .._findings import Finding, errors
@@ -49,7 +49,16 @@ def plan(api: Api, site: Site, machines: Sequence[Machine], situation: Situation
     values["dcgmExporter"].update(
         {key: get(situation.values, f"dcgmExporter.{key}") for key in ("hostNetwork", "serviceMonitor")}
     )
+    board = [
+        changes.on_a_host(machine.host, item)
+        for machine in machines
+        for item in machine.facts.exporters
+        if item.name in names[machine.name]
+    ]
+    board += [changes.moved_file(host, path) for host, work in hosts.items() for path in work["manifests"]]
+    board += map(changes.in_the_cluster, going)
     step = {
+        "changes": list(map(vars, board)),
         "cluster": [owner.title for owner in going],
         "hosts": {host: work for host, work in hosts.items() if any(work.values())},
         "operator_values": values,
