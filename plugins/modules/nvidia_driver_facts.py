@@ -58,6 +58,7 @@ ansible_facts:
             - Each GPU's C(pci_address), C(device_id), C(name), C(uuid), C(memory_mib) and C(kernel_driver).
             - C(needs_flavour) of the kernel module, C(has_address_space), and whether the driver has C(lost) it.
             - C(mig_mode), C(fabric_state), C(ecc_mode), uncorrected C(ecc_errors), and the last day's C(xids).
+            - C(counters) has the health counters of C(nvidia-smi -q -x) that do not read as healthy.
             - C(self_test) is V(passed), V(not run) with the reason, or what went wrong.
           type: list
           elements: dict

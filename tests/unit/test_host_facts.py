@@ -197,7 +197,7 @@ UNATTENDED = {
         (False, {"etc/modprobe.d/v.conf": "# options vfio-pci ids=10de:2330\noptions vfio-pci ids=8086:1"}, []),
         (False, {f"{DEVICE}/resource": BAR + EMPTY * 5}, [("gpu-bar-unassigned", "error")]),
         (False, {f"{DEVICE}/resource": BAR * 2 + EMPTY * 4}, []),
-        (True, {"dev/kmsg": "4,1,5,-;NVRM: Xid (PCI:0000:00:06): 48, DBE\n"}, [("gpu-errors-logged", "warning")]),
+        (True, {"dev/kmsg": "4,1,5,-;NVRM: Xid (PCI:0000:00:06): 48, DBE\n"}, [("gpu-errors-logged", "error")]),
         (True, {f"{DEVICE}/device": "0x1bb3"}, [("driver-wrong-flavour", "error")]),
         (True, {**UNATTENDED, "etc/apt/apt.conf.d/20": APT}, [("driver-upgrades-unattended", "warning")]),
         (

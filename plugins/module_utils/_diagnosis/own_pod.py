@@ -9,7 +9,7 @@ from . import pods, signatures
 from .layers import workload
 from .signature import WORKLOAD
 from .snapshot import Snapshot
-from .verdict import diagnose
+from .verdict import diagnose, of_hardware
 
 
 def explain(snapshot: Snapshot, pod: Obj) -> list[Finding]:
@@ -25,7 +25,8 @@ def explain(snapshot: Snapshot, pod: Obj) -> list[Finding]:
                 "nothing to do",
                 [f"{title} is Succeeded"],
                 severity=INFO,
-            )
+            ),
+            *of_hardware(snapshot, node),
         ]
     if not gpus_held(pod):
         unrelated = [failure] if failure and failure.code != "runtime-not-injecting" else []
@@ -42,7 +43,8 @@ def explain(snapshot: Snapshot, pod: Obj) -> list[Finding]:
                 "nothing to do",
                 [title],
                 severity=INFO,
-            )
+            ),
+            *of_hardware(snapshot, node),
         ]
     causes = errors(diagnose(snapshot, [node] if node else None)) if node or own.code == "gpus-not-allocatable" else []
     return [*causes, own if causes else workload.lacks_runtime_class(snapshot, pod, own) or own]

@@ -9,7 +9,9 @@ from typing import Collection, Iterator
 from .._cluster import nodes
 from .._cluster.objects import Obj, is_ready, name_of
 from .._findings import ALSO, ERROR, WARNING, Finding, errors
+from .._health import counters
 from .._release.operands import TOOLKIT
+from .._state import failures
 from . import chain, daemonsets, pods
 from .layers import driver, helm, host, monitoring, operator, plugin, runtime
 from .snapshot import Snapshot, Standing
@@ -27,6 +29,7 @@ def diagnose(snapshot: Snapshot, only: Collection[str] | None = None) -> list[Fi
         findings += _why_no_gpu_nodes(snapshot)
     elif not errors(findings):  # Its own pods can be down while all nodes serve.
         findings += _from_pods(snapshot, snapshot.services)
+    findings += [finding for name in names for finding in of_hardware(snapshot, name)]
     if gpu_nodes(snapshot) and only is None:
         findings += _unseen_by_nfd(snapshot)
     findings += [finding for layer in (operator, helm, monitoring) for finding in layer.in_cluster(snapshot)]
@@ -46,7 +49,22 @@ def diagnose(snapshot: Snapshot, only: Collection[str] | None = None) -> list[Fi
 
 def gpu_nodes(snapshot: Snapshot) -> list[str]:
     known = {name for name, facts in snapshot.hosts.items() if facts.gpus}
-    return [name for name, node in snapshot.nodes.items() if nodes.has_gpu(node) or name in known]
+    return [
+        name
+        for name, node in snapshot.nodes.items()
+        if nodes.has_gpu(node) or name in known or failures.remembered(node)
+    ]
+
+
+def of_hardware(snapshot: Snapshot, name: str) -> list[Finding]:
+    """The health of a node's GPUs, and the checks that it has failed. These explain no other fault, so hide none."""
+    facts, node = snapshot.hosts.get(name), snapshot.nodes.get(name)
+    seen = failures.of_host(facts) if facts else {}
+    now = [finding.on(name) for found in seen.values() for finding in found if finding.code in counters.CODES]
+    return [
+        *now,
+        *(failures.remembered(node, besides=[check for check in seen if errors(seen[check])]) if node else ()),
+    ]
 
 
 def _on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterator
+from typing import Callable, Iterable, Iterator
 
 from .._findings import ERROR, INFO, WARNING, Finding
+from .._health import counters
 from .._model.gpu import Gpu
 from .model import HOST, NONE, HostFacts
 
-# Those that point at the hardware. Most others are faults of an application.
-_HARDWARE_XIDS = {48, 62, 64, 74, 79, 92, 95, 119, 120, 140}
 _REBOOT = "drain and reboot the node, which interrupts its work"
 
 
@@ -19,6 +18,23 @@ def faults(facts: HostFacts) -> list[Finding]:
     if facts.driver.error and not any(finding.severity == ERROR for finding in found):
         found.append(_broken_driver(facts))
     return found
+
+
+def counted(facts: HostFacts) -> list[Finding]:
+    """What the GPUs' health counters show."""
+    return counters.judge(
+        {
+            f"GPU {gpu.pci_address}": {**(gpu.counters or {}), counters.ECC_TOTAL: str(gpu.ecc_errors or 0)}
+            for gpu in facts.container_gpus
+            if not gpu.lost
+        }
+    )
+
+
+def lost_or_logged(facts: HostFacts) -> list[Finding]:
+    """The faults of hardware that no pod can see."""
+    xids = {f"GPU {gpu.pci_address}": gpu.xids or () for gpu in facts.container_gpus if not gpu.lost}
+    return [*_lost(facts), *counters.judge_xids(xids)]
 
 
 def self_tested(gpus: list[Gpu], passed: str, not_run: str) -> Iterator[Finding]:
@@ -112,22 +128,6 @@ def _fabric(facts: HostFacts) -> Iterator[Finding]:
         yield Finding("fabric-manager-down", "CUDA cannot start, because the NVSwitch fabric is not up", fix, seen)
 
 
-def _health(facts: HostFacts) -> Iterator[Finding]:
-    seen = _each(
-        facts,
-        lambda gpu: not gpu.lost and _HARDWARE_XIDS.intersection(gpu.xids or ()) and f"Xid {gpu.xids} in the last day",
-    )
-    seen += _each(facts, lambda gpu: gpu.ecc_errors and f"{gpu.ecc_errors} uncorrected ECC errors")
-    if seen:
-        yield Finding(
-            "gpu-errors-logged",
-            "a GPU has had hardware errors",
-            "have it checked: `dcgmi diag -r 3`",
-            seen,
-            severity=WARNING,
-        )
-
-
 def _rival_drivers(facts: HostFacts) -> Iterator[Finding]:
     if facts.kernel.nouveau and not facts.driver.version:
         fix = "blacklist nouveau, rebuild the initramfs and reboot" + (
@@ -158,4 +158,12 @@ def _broken_driver(facts: HostFacts) -> Finding:
     return Finding("driver-broken", "the host has an NVIDIA driver that does not work", fix, seen, severity=severity)
 
 
-_RULES = (_mismatch, _flavour, _address_space, _lost, _fabric, _health, _rival_drivers)
+_RULES: tuple[Callable[[HostFacts], Iterable[Finding]], ...] = (
+    _mismatch,
+    _flavour,
+    _address_space,
+    lost_or_logged,
+    _fabric,
+    counted,
+    _rival_drivers,
+)

@@ -6,6 +6,7 @@ import threading
 import time
 from pathlib import Path
 
+from .._health.counters import ECC_TOTAL
 from .._model.gpu import Gpu
 from . import driver as drivers
 from . import kernel, smi
@@ -28,7 +29,11 @@ def complete(root: Path, on_the_bus: list[Gpu], driver: Driver) -> list[Gpu]:
     # These files take the driver's lock, so they hang when nvidia-smi does.
     reader = threading.Thread(target=read_notes, args=(list(gpus),), daemon=True)
     reader.start()
-    answer = smi.query(driver.nvidia_smi, drivers.environment(root, driver)) if driver.nvidia_smi else smi.Answer({})
+    answer, health = smi.Answer({}), {}
+    if driver.nvidia_smi:
+        environment = drivers.environment(root, driver)
+        answer = smi.query(driver.nvidia_smi, environment)
+        health = smi.health(driver.nvidia_smi, environment, len(answer.rows)) if answer.rows else {}
     driver.error = driver.error or answer.error
     xids = kernel.xids(root)
     reader.join(max(deadline - time.monotonic(), 0))
@@ -40,7 +45,7 @@ def complete(root: Path, on_the_bus: list[Gpu], driver: Driver) -> list[Gpu]:
         gpu.name = gpu.name or (None if name in ("?", "Unknown") else name)
         gpu.uuid = gpu.uuid or (None if "?" in uuid else uuid)
         gpu.xids = None if xids is None else xids.get(address.rpartition(".")[0], [])
-        gpu.lost = _is_lost(gpu, answer)
+        gpu.lost, gpu.counters = _is_lost(gpu, answer), health.get(address)
     return list(gpus.values())
 
 
@@ -49,9 +54,7 @@ def _add_details(gpu: Gpu, row: dict[str, str]) -> None:
     gpu.mig_mode, gpu.ecc_mode, gpu.fabric_state = map(
         row.get, ("mig.mode.current", "ecc.mode.current", "fabric.state")
     )
-    amounts = (
-        row.get(field, "").partition(" ")[0] for field in ("memory.total", "ecc.errors.uncorrected.volatile.total")
-    )
+    amounts = (row.get(field, "").partition(" ")[0] for field in ("memory.total", ECC_TOTAL))
     gpu.memory_mib, gpu.ecc_errors = (int(amount) if amount.isdigit() else None for amount in amounts)
 
 

@@ -12,9 +12,11 @@ from .model import Kernel
 
 _SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 _XID = re.compile(
-    r"^\d+,\d+,(\d+),[^;]*;NVRM: Xid \((?:PCI:)?([\da-f]+:[\da-f]{2}:[\da-f]{2})[^)]*\): (\d+)",
+    r"^\d+,\d+,(\d+),[^;]*;NVRM: Xid \((?:PCI:)?([\da-f]+:[\da-f]{2}:[\da-f]{2})[^)]*\): (\d+)(.*)",
     re.MULTILINE | re.IGNORECASE,
 )
+_HARMLESS = re.compile(r"Nonfatal|to 0x0 \(None\)")  # An NVLink error that was put right, or the end of a recovery.
+_LOADED = ";NVRM: loading NVIDIA"
 _RECENT_SECONDS = 24 * 3600
 _MAX_RECORDS = 100_000
 
@@ -36,7 +38,7 @@ def observe(root: Path) -> Kernel:
 
 
 def xids(root: Path) -> dict[str, list[int]] | None:
-    """By PCI address without its function. None if the log may not be read."""
+    """By PCI address without its function, since the driver was last loaded. None if the log may not be read."""
     try:
         descriptor = os.open(root / "dev/kmsg", os.O_RDONLY | os.O_NONBLOCK)
     except OSError:
@@ -50,7 +52,8 @@ def xids(root: Path) -> dict[str, list[int]] | None:
                     break
     since = float(read(root / "proc/uptime").partition(" ")[0] or 0) - _RECENT_SECONDS
     found: dict[str, set[int]] = {}
-    for microseconds, address, code in _XID.findall(b"".join(filter(None, records)).decode(errors="replace")):
-        if int(microseconds) / 1e6 >= since:
+    text = b"".join(filter(None, records)).decode(errors="replace").rpartition(_LOADED)[2]
+    for microseconds, address, code, rest in _XID.findall(text):
+        if int(microseconds) / 1e6 >= since and not _HARMLESS.search(rest):
             found.setdefault(address.lower(), set()).add(int(code))
     return {address: sorted(codes) for address, codes in found.items()}

@@ -6,14 +6,17 @@ import csv
 import re
 import time
 from dataclasses import dataclass
-from typing import Mapping
+from typing import Iterator, Mapping
+from xml.etree import ElementTree
 
 from .._command import execute
+from .._health import counters
 
 SECONDS = 9
+_SECONDS_FOR_A_GPU = 3  # For its full report, with persistence mode off.
 _FIELDS = (
     *("pci.bus_id", "uuid", "name", "driver_version", "memory.total"),
-    *("mig.mode.current", "ecc.mode.current", "ecc.errors.uncorrected.volatile.total", "fabric.state"),
+    *("mig.mode.current", "ecc.mode.current", counters.ECC_TOTAL, "fabric.state"),
 )
 _UNKNOWN = re.compile(r"\[.*\]|N/A|Not Supported|ERR!|")
 _BUS = re.compile(r"[\da-f]+:[\da-f]{2}:[\da-f]{2}\.\d", re.IGNORECASE)
@@ -47,6 +50,22 @@ def query(program: str, env: Mapping[str, str]) -> Answer:
     }
     complaints = [line for line in outcome.error.splitlines() if line.strip() and not _BUS.match(line)]
     return Answer(rows, (complaints or ["it failed"])[0] if outcome.error else None)
+
+
+def health(program: str, env: Mapping[str, str], gpus: int) -> dict[str, dict[str, str]]:
+    """Each GPU's counters, by its PCI address. Unlike a query, the full report is there in every driver."""
+    outcome = execute(program, "-q", "-x", env=env, seconds=SECONDS + gpus * _SECONDS_FOR_A_GPU)
+    try:
+        report = ElementTree.fromstring(outcome.output)
+    except ElementTree.ParseError:
+        return {}
+    found = (gpu for gpu in report.findall("gpu") if _BUS.fullmatch(gpu.get("id", "")))
+    return {address(gpu.attrib["id"]): counters.collect(_readings(gpu)) for gpu in found}
+
+
+def _readings(gpu: ElementTree.Element) -> Iterator[tuple[str, str]]:
+    yield from ((element.tag, (element.text or "").strip()) for element in gpu.iter())
+    yield from ((f"volatile/{element.tag}", element.text or "") for element in gpu.findall("ecc_errors/volatile/*"))
 
 
 def in_use(program: str, env: Mapping[str, str]) -> set[str] | None:

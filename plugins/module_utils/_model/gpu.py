@@ -9,7 +9,10 @@ OPEN, PROPRIETARY = "open", "proprietary"
 
 @dataclass
 class Gpu:
-    """`lost` is true if a driver that runs does not see it. `xids` are the last day's."""
+    """`lost` is true if a driver that runs does not see it. `xids` are the last day's, since the driver was loaded.
+
+    `counters` has those of its health counters that do not read as healthy.
+    """
 
     pci_address: str
     name: str | None = None
@@ -26,6 +29,7 @@ class Gpu:
     ecc_errors: int | None = None
     xids: list[int] | None = None
     self_test: str | None = None
+    counters: dict[str, str] | None = None
 
     @property
     def is_set_aside(self) -> bool:

@@ -7,6 +7,7 @@ from typing import Iterator
 from ..._cluster import nodes
 from ..._cluster.objects import Obj, name_of
 from ..._findings import Finding
+from ..._health import counters
 from ..._host.faults import faults
 from .. import lines
 from ..signature import ANY, CUDA, DRIVER, Signature
@@ -103,7 +104,7 @@ SIGNATURES = (
 
 def on_node(snapshot: Snapshot, node: Obj) -> Iterator[Finding]:
     facts = snapshot.hosts.get(name_of(node))
-    yield from faults(facts) if facts else ()
+    yield from (finding for finding in faults(facts) if finding.code not in counters.CODES) if facts else ()
     offered, capacity = nodes.allocatable(node), nodes.capacity(node)
     if 0 < offered < capacity:
         seen = [f"node {name_of(node)}: allocatable {offered}, capacity {capacity}"]
