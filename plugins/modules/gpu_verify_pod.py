@@ -11,9 +11,13 @@ description:
   - Runs one pod on each node, all at once and through the scheduler, with a vectoradd container for each free GPU.
   - A container proves its GPU if it sees that one alone, completes, and prints C(Test PASSED). Distinct UUIDs are
     counted. The task fails if any node does.
+  - Each container also reads its GPU's health counters. Uncorrected ECC errors, a row remap that is pending or has
+    failed, and the like fail the node.
   - GPUs that other pods hold are left alone, and the node is then V(busy). That fails the task, unless the node has
-    passed before with the same driver and GPUs, or served GPU pods before the first run.
-  - Where GPUs are sliced (time-slicing, MPS or MIG), each resource is asked for one slice per GPU.
+    passed before with the same driver and GPUs, or was in service before the first run and its GPU pods are ready.
+  - A check that fails is remembered on the Node, and fails it until that same check passes.
+  - Where GPUs are sliced (time-slicing, MPS or MIG), enough slices are asked for to reach every GPU.
+  - An entry of O(hosts) can have its own settings, under C(verify).
   - The pods pass restricted Pod Security and are always deleted. The only changes are to the record
     on a Node, and by O(uncordon).
   - It needs no operator, only GPUs that some device plugin advertises.
@@ -32,13 +36,13 @@ options:
     type: list
     elements: str
   image:
-    description: An image with CUDA's vectoradd sample.
+    description: An image with CUDA's vectoradd sample, and C(sh).
     type: str
     default: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
   command:
     description:
-      - The program in O(image), for one that is not named C(cuda-sample). The image then needs C(sh).
-      - Without it, such an image's entrypoint runs, and the GPUs are counted but not named.
+      - The program in O(image), for one that is not named C(cuda-sample).
+      - Without it, such an image's entrypoint runs, and a second pod names the GPUs and reads their counters.
     type: list
     elements: str
   expect:
@@ -55,7 +59,9 @@ options:
         description: The driver's version, or its first parts, such as V(580).
         type: str
   test:
-    description: A test of your own. It gets all GPUs of each idle node that vectoradd has passed.
+    description:
+      - A test of your own. It gets all GPUs of each idle node that vectoradd has passed, or runs on a slice of each.
+      - A node on which it cannot run is V(busy), and fails the task unless it has passed this test before.
     type: dict
     suboptions:
       image:
@@ -74,7 +80,7 @@ options:
         type: int
         default: 1800
   every_slice:
-    description: Test every MIG slice, which is the only way to be sure of reaching every GPU.
+    description: Has no effect, since every MIG slice is always tested.
     type: bool
     default: false
   uncordon:

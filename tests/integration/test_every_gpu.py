@@ -61,7 +61,7 @@ def test_one_wrong_gpu_of_eight_is_named_and_mig_slices_are_not_gpus():
     uuid = re.search("UUID=(.*)", EIGHT.path("var/lib/lab/pci/0000:15:00.0/card").read_text())[1]
     assert f"seen: {uuid} (NVIDIA H100" in done.stdout
     assert re.search(r"gpu-1 +failed +8 .* 8 +7 of 8", done.stdout)
-    assert re.search(r"gpu-3 +passed +2 .* 6 slices +[12] of 2", done.stdout)
+    assert re.search(r"gpu-3 +passed +2 .* 6 slices +2 of 2", done.stdout)
     assert [node["spec"].get("unschedulable") for node in Kube().items("/api/v1/nodes")] == [True, None, None]
 
 
@@ -87,7 +87,7 @@ def test_expectations_of_a_group_and_of_a_host(tmp_path):
     hosts = {"gpu-3": {"gpu_expect": {"model": "A100"}}}
     (tmp_path / "more.yml").write_text(json.dumps({"gpu_nodes": {"vars": {"gpu_expect": fits}, "hosts": hosts}}))
     done = playbook("gpuops.bringup.verify", "-i", tmp_path / "more.yml", "--limit", "gpu-2,gpu-3")
-    assert (done.verdicts, done.changed) == ({"gpu-2": "passed", "gpu-3": "gpu-unexpected"}, 0), done
+    assert done.verdicts == {"gpu-2": "passed", "gpu-3": "gpu-unexpected"}, done
 
 
 def test_a_busy_node_is_trusted_only_on_its_record():
@@ -113,16 +113,28 @@ def test_a_busy_node_is_trusted_only_on_its_record():
 
 def test_a_test_of_ones_own_gets_the_whole_node():
     test = {"image": images.PAUSE, "command": ["sh", "-c", "echo saw $(nvidia-smi -L | wc -l)"], "expect": "saw 4"}
-    assert verify(test=test)[1]["status"] == "passed"
     result, _ = verify(test={**test, "expect": "saw 5"})
     assert codes(result) == ["node-test-failed"]
     assert "saw 4" in result["msg"]
     assert codes(verify(test={**test, "command": ["sh", "-c", "echo saw 4; exit 3"]})[0]) == ["node-test-failed"]
+    assert verify(test=test)[1]["status"] == "passed"
+
+
+def test_pods_read_the_counters_whatever_the_image():
+    FOUR.sh("cp /dev/nvidia2 /root/sound; echo REMAP_PENDING=Yes >>/dev/nvidia2")
+    try:
+        results = [verify()[0], verify(image=images.OWN_VECTORADD)[0]]
+    finally:
+        FOUR.sh("cat /root/sound >/dev/nvidia2")
+    assert [(codes(result), result["changed"]) for result in results] == [
+        (["gpu-needs-reset"], True),
+        (["gpu-needs-reset"], False),
+    ]
 
 
 def test_an_image_of_ones_own():
     result, row = verify(image=images.OWN_VECTORADD)
-    assert (row["proved"], codes(result)) == (4, ["gpus-not-identified"])
+    assert (row["proved"], row["driver"], codes(result)) == (4, HOST_DRIVER, [])
     result, row = verify(image=images.OWN_VECTORADD, command=["vectoradd"])
     assert (row["proved"], codes(result)) == (4, [])
 
@@ -176,20 +188,22 @@ def test_shared_gpus_are_each_reached_by_one_slice(word, resource):
     assert result["nodes"][1]["example"]["resource"] == f"nvidia.com/{resource}"
 
 
-def test_slices_that_cannot_be_steered():
+def test_packed_slices_reach_every_gpu_and_so_does_a_test_of_ones_own():
     values = documented("mps")
     values["devicePlugin"] = {
         **values["devicePlugin"],
         "env": [{"name": "SHARED_DEVICES_ALLOCATION_POLICY", "value": "packed"}],
     }
-    done = site(gpu_operator_values=values)
-    assert done.verdicts["gpu-2"] == "passed", done
-    assert "reached 1 of 4 GPUs (gpus-not-reached)" in done.stdout
+    done = site("--skip-tags=gpu_verify", gpu_operator_values=values)
+    assert done.code == 0, done
+    not_the_last = {"image": images.PAUSE, "command": ["sh", "-c", "! test -e /dev/nvidia3"]}
+    result, row = verify(test=not_the_last)
+    assert (row["proved"], codes(result)) == (4, ["node-test-failed"])
 
 
 def test_mig_under_its_own_resource_name():
     site(gpu_operator_values=documented("mixed"))
     await_offer(MIG, "mig-1g.10gb", 6)
     await_offer(MIG, "gpu", 0)
-    _, row = verify(MIG, every_slice=True)
+    _, row = verify(MIG)
     assert (row["status"], row["proved"], row["example"]["resource"]) == ("passed", 2, "nvidia.com/mig-1g.10gb")

@@ -8,7 +8,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 from . import control_plane, images, outside, processes
-from .fleet_pods import FAULT, FAULTS, GPU, OTHERS, install_driver
+from .fleet_pods import FAULT, FAULTS, GPU, OTHERS, REPLICAS, install_driver
 from .kube import Kube
 from .node import HOST_DRIVER, MODELS, Node
 from .paths import DEBIAN, INVENTORY, SOURCE, STATE
@@ -73,6 +73,14 @@ def set_fault(name, fault):
     """One of `fleet_pods.FAULTS`, or None to repair the node."""
     assert fault is None or fault in FAULTS
     Kube().patch(f"/api/v1/nodes/{name}", {"metadata": {"annotations": {FAULT: fault}}})
+
+
+def set_slices(name, replicas):
+    """Time-slice a node that was advertised from the start."""
+    count = len(list(Node(name).path("var/lib/lab/pci").iterdir()))
+    Kube().patch(
+        f"/api/v1/nodes/{name}", {"metadata": {"labels": {REPLICAS: str(replicas), f"{GPU}.count": str(count)}}}
+    )
 
 
 def break_nodes(machines):

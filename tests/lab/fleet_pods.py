@@ -11,12 +11,15 @@ from .paths import SOURCE
 GPU = "nvidia.com/gpu"
 OTHERS = "lab.example.com/other"  # A label of pods that the simulator does not watch.
 FAULT = "lab.example.com/fault"  # An annotation of a Node.
+REPLICAS = f"{GPU}.replicas"  # A label, which a node's own device plugin follows.
 FAULTS = {
     "down": "the kubelet is silent, and the node NotReady",
     "driver-build": "the driver container finds no kernel headers",
     "no-injection": "the nvidia runtime is plain runc",
     "plugin-crash": "the device plugin refuses its config",
     "hang": "vectoradd never ends",
+    "wrong": "every GPU gets its sums wrong",
+    "ecc": "every GPU shows pods 37 uncorrected ECC errors",
 }
 _RUNTIME = "/usr/local/nvidia/toolkit/nvidia-container-runtime"
 _HANDLER = f"""
@@ -149,8 +152,9 @@ class Machine:
             return Fate(1, _NO_MEMORY.format("no CUDA-capable device is detected"))
         listed = "".join(f"GPU {index}: {card['NAME']} (UUID: {card['UUID']})\n" for index, card in enumerate(cards))
         if "--query-gpu=driver_version" in script:
-            listed += f"{self.driver}\n" * len(cards)
+            errors = f", {37 * (self.fault == 'ecc')}" if ",ecc.errors.uncorrected.volatile.total" in script else ""
+            listed += f"{self.driver}{errors}\n" * len(cards)
         log = (listed if "nvidia-smi" in script else "") + _ADDED
-        if cards[0]["ERROR"] == "1":
+        if cards[0]["ERROR"] == "1" or self.fault == "wrong":
             return Fate(1, f"{log}Result verification failed at element 0!\n")
         return Fate(0, f"{log}Test PASSED\nDone\n")

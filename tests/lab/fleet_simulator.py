@@ -11,7 +11,7 @@ import time
 import traceback
 from urllib.parse import urlsplit
 
-from .fleet_pods import FAULT, GPU, OTHERS, Fate, Machine, gpus_of, script_of
+from .fleet_pods import FAULT, GPU, OTHERS, REPLICAS, Fate, Machine, gpus_of, script_of
 from .kube import Kube
 from .node import Node
 from .paths import CA, STATE
@@ -41,6 +41,8 @@ class Kubelet:
     def sync(self, node, pods):
         machine = self.machine
         machine.fault = node["metadata"].get("annotations", {}).get(FAULT)
+        if "plugin" in machine.own:
+            machine.replicas = int(node["metadata"]["labels"].get(REPLICAS, 1))
         if machine.fault == "down":
             self._report_node(False, self.offered)
             return

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from plugins.module_utils._cluster.proof import Proof
 from plugins.module_utils._diagnosis.snapshot import Snapshot
 from plugins.module_utils._findings import Finding, result
 from plugins.module_utils._metrics import settings
@@ -58,6 +59,7 @@ def judge(found=(), target=None, *, twice=False, age=900, stuck=None, monitors=N
     }
     labels = {"nvidia.com/gpu.deploy.dcgm-exporter": "true", **more.get("labels", {})}
     fleet = {"gpu-1": node(labels=labels, gpus=more.get("gpus", 2))}
+    fleet["gpu-1"]["metadata"].update(more["record"].as_patch()["metadata"] if "record" in more else {})
     answers = Answers(more.get("now", NOW), list(found), more.get("allocatable", {}), [target] if target else [])
     earlier = [replace(target, scraped="1")] if twice else []
     verdict = Chain(Snapshot(objects, None), fleet, answers, earlier=earlier).verdict("gpu-1", more.get("facts"))
@@ -130,6 +132,10 @@ CASES = {
         "proved",
     ),
     "MIG, mixed": ({"found": series(), "gpus": {"nvidia.com/mig-1g.5gb": "14"}}, "proved"),
+    "MIG, and a GPU that passed has no series": (
+        {"found": series(), "gpus": {"nvidia.com/mig-1g.5gb": "21"}, "record": Proof("passed", gpus=3)},
+        "failed | error gpu-series-missing",
+    ),
     "a vGPU": ({"found": series(kinds=["utilisation"])}, "partial | warning gpu-series-incomplete"),
     "two sources": (
         {"found": series() + series("a", place="old-pod", source="job old")},

@@ -2,12 +2,15 @@ from collections import Counter
 
 import pytest
 
-from plugins.module_utils._cluster import hardware, proof
+from plugins.module_utils._cluster import hardware
 from plugins.module_utils._cluster.hardware import Hardware
-from plugins.module_utils._cluster.proof import Proof
+from plugins.module_utils._cluster.hosts import Host
 from plugins.module_utils._cluster.requests import gpus_held
-from plugins.module_utils._verify import history, judge, pod
-from plugins.module_utils._verify.judge import Verdict
+from plugins.module_utils._findings import StopError
+from plugins.module_utils._options import VERIFY_IMAGE
+from plugins.module_utils._release.mirror import Mirror
+from plugins.module_utils._verify import judge, pod
+from plugins.module_utils._verify.settings import OwnTest, Settings, for_node
 from plugins.module_utils._verify.share import Share, share
 from tests.unit.builders import node
 
@@ -32,7 +35,7 @@ def labels(**more):
         (48, {}, 0, {GPU: 16}, False),
         ({GPU: "0", SHARED: "1k"}, labels(count=1), 0, {SHARED: 1}, False),
         ({GPU: "6", SHARED: "8"}, labels(count=8, replicas=4), 0, {GPU: 6, SHARED: 2}, False),
-        ({GPU: "1", MIG: "7", "nvidia.com/hostdev": "1"}, labels(count=2), 0, {GPU: 1, MIG: 2}, False),
+        ({GPU: "1", MIG: "7", "nvidia.com/hostdev": "1"}, labels(count=2), 0, {GPU: 1, MIG: 7}, False),
         (2, labels(count=2, product="A100-MIG-3g.20gb"), 0, {GPU: 2}, False),
     ],
 )
@@ -40,6 +43,15 @@ def test_what_is_asked_for(offered, told, taken, asked, whole):
     target = node(gpus=offered, labels=told)
     found = share(target, Counter({GPU: taken}), hardware.of(target, None))
     assert (Counter(found.resources), found.whole, found.in_use) == (asked, whole, bool(taken))
+
+
+@pytest.mark.parametrize(("replicas", "taken", "widest"), [(4, 0, 32), (4, 3, 29), (48, 0, 8)])
+def test_every_free_slice_is_asked_for_if_one_pod_can_hold_them(replicas, taken, widest):
+    target = node(gpus=8 * replicas, labels=labels(count=8, replicas=replicas))
+    first, second = (
+        share(target, Counter({GPU: taken}), hardware.of(target, None), every_slice=every) for every in (False, True)
+    )
+    assert (first.can_widen, len(second.resources), second.can_widen) == (widest > 8, widest, False)
 
 
 @pytest.mark.parametrize(
@@ -111,8 +123,14 @@ def said(*gpus, end="Test PASSED"):
         ([(0, said("a")), (139, said("b"))], 2, False, ("failed", 1, ["unexplained-failure"])),
         ([(0, said("a")), (0, said("a"))], 2, False, ("failed", 1, ["gpus-not-isolated"])),
         ([(0, said("a", "b"))], 1, False, ("failed", 0, ["gpus-not-isolated"])),
-        ([(0, said("a")), (0, said("a"))], None, False, ("passed", 1, ["gpus-not-reached"])),
-        ([(0, said()), (0, said())], 2, False, ("passed", 2, ["gpus-not-identified"])),
+        ([(0, said("a")), (0, said("a"))], None, False, ("failed", 1, ["gpus-not-reached"])),
+        ([(0, said()), (0, said())], 2, False, ("failed", 2, ["gpus-not-identified"])),
+        (
+            [(0, said("a", end="nvidia-smi -q -x ended with 255\nTest PASSED"))],
+            1,
+            False,
+            ("failed", 1, ["gpu-health-unknown"]),
+        ),
     ],
 )
 def test_distinct_gpus_that_ended_well_and_said_so_are_counted(ends, count, in_use, expected):
@@ -147,28 +165,21 @@ def test_expectations(expect, fits):
     ]
 
 
-@pytest.mark.parametrize(
-    ("old", "severity"),
-    [
-        (Proof("passed", "580", 2, ("a", "b")), "warning"),
-        (Proof("passed", "570", 2, ("a", "b")), "error"),
-        (Proof("passed", "580", 2, ("b", "c")), "error"),
-        (Proof("unproved"), "error"),
-        (None, "warning"),
-    ],
-)
-def test_a_busy_node_goes_by_its_record(old, severity):
-    now, verdict = Hardware(2, (), "580", ["GPU-a"]), Verdict("busy", proved=1)
-    record = history.next_record(old, verdict, now, in_use=True)
-    assert [finding.severity for finding in history.busy(record, verdict, now)] == [severity]
-    assert proof.read(record.as_patch()) == record == (old or record)
+def test_a_test_of_ones_own_runs_once_on_each_device_of_packed_slices():
+    template = pod.Template("", "cuda-sample", (), (), 1, None)
+    containers = pod.slice_tests(template, OwnTest("nccl", None, None, 1), [(GPU, device) for device in "aabb"])
+    assert [item["image"] for item in containers] == ["nccl", "cuda-sample", "nccl"]
 
 
-def test_a_failed_test_wipes_the_record_and_a_bad_image_does_not():
-    old, now = Proof("passed", "580", 1, ("a",)), Hardware(1, (), "580")
-    assert history.next_record(old, Verdict("failed", faulty=True), now, in_use=False).state == "unproved"
-    assert history.next_record(old, Verdict("failed"), now, in_use=False) == old
-    assert history.next_record(old, Verdict("passed"), now, in_use=False) == old
+def test_each_setting_of_a_host_beats_the_option():
+    options = {"image": "a", "command": ["a"], "image_pull_secrets": ["a"], "timeout": 1, "uncordon": True}
+    options |= {"test": {"image": "a"}, "expect": None}
+    own = {"image": "", "command": [], "image_pull_secrets": ["b"], "timeout": 2, "uncordon": False, "test": {}}
+    assert for_node(options, Host("h", verify=own), Mirror()) == Settings(VERIFY_IMAGE, (), ["b"], 2)
+    expected = Settings("a", ["a"], ["a"], 1, OwnTest("a", None, None, 1800), None, True)
+    assert for_node(options, Host("h"), Mirror()) == expected
+    with pytest.raises(StopError, match="gpu_verify_test of h is not valid"):
+        for_node(options, Host("h", verify={"test": {"imgae": "a"}}), Mirror())
 
 
 def test_gpus_are_counted_as_the_scheduler_counts_them():

@@ -15,12 +15,16 @@ _FORMAT = 1
 
 @dataclass(frozen=True)
 class Proof:
-    """With `SERVED`, other pods held GPUs when we first came. `uuids` has the first digits of those that were seen."""
+    """With `SERVED`, other pods ran on its GPUs when we first came. `uuids` has the first digits of those seen.
+
+    `test` is the fingerprint of the user's own test, if that has passed too.
+    """
 
     state: str = UNPROVED
     driver: str | None = None
     gpus: int | None = None
     uuids: Sequence[str] = ()
+    test: str | None = None
 
     def is_about(self, now: Proof) -> bool:
         """Is nothing known to have changed?"""
@@ -38,6 +42,7 @@ def read(node: Obj) -> Proof | None:
         return None
     try:
         fields = json.loads(annotations_of(node)[NOTE])
-        return Proof(fields["state"], fields["driver"], fields["gpus"] and int(fields["gpus"]), tuple(fields["uuids"]))
+        state, gpus = fields["state"] if fields["state"] in (PASSED, SERVED) else UNPROVED, fields["gpus"]
+        return Proof(state, fields["driver"], gpus and int(gpus), tuple(map(str, fields["uuids"])), fields.get("test"))
     except (ValueError, KeyError, TypeError):
         return Proof()

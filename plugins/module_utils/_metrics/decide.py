@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Iterable, Iterator, Mapping, Sequence
 from urllib.parse import urlsplit
 
-from .._cluster import hardware, nodes
+from .._cluster import hardware, nodes, proof
 from .._cluster.objects import Obj, full_name, is_ready, labels_of, name_of, search
 from .._diagnosis.layers import monitoring
 from .._diagnosis.snapshot import Snapshot, seconds_of
@@ -198,18 +198,20 @@ class Chain:
     def _gpus_of(self, node: Obj, facts: HostFacts | None) -> int | None:
         """Slices are not GPUs, so capacity counts only where the plugin has no config that could make any.
 
-        A GPU in MIG mode has series only for its instances, and may have none.
+        A GPU in MIG mode has series only for its instances, and may have none. One that has passed has some.
         """
+        record = proof.read(node)
+        proved = record.gpus if record and record.state == proof.PASSED else None
         known, capacity = hardware.of(node, facts), nodes.gpu_resources(node, "capacity")
         if (
             known.mig
             or labels_of(node).get("nvidia.com/mig.config", "all-disabled") != "all-disabled"
             or any("mig-" in name for name in capacity)
         ):
-            return None
+            return proved
         spec = self._seen.policy.get("spec")
         plain = spec and PLUGIN.enabled(spec) and not search("devicePlugin.config.name", spec)
-        return known.count or (capacity.get(nodes.GPU) if plain else None)
+        return known.count or (capacity.get(nodes.GPU) if plain else proved)
 
     def _state_metrics(self, name: str) -> Iterator[Finding]:
         amounts, offered = self._answers.allocatable.get(name, {}), nodes.allocatable(self._fleet[name])

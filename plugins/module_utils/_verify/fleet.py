@@ -6,7 +6,7 @@ import secrets
 import time
 from collections import Counter
 from dataclasses import replace
-from typing import Any, Callable, Collection, Mapping
+from typing import Callable, Collection, Mapping
 
 from .._cluster import hardware, nodes, workloads
 from .._cluster.api import Api, ApiError, each
@@ -19,8 +19,11 @@ from .._diagnosis import chain, observe
 from .._diagnosis.snapshot import Snapshot
 from .._findings import Finding
 from .._host.model import HostFacts
+from .._state import failures
 from . import judge, pod
 from .judge import Verdict
+from .output import PASS
+from .settings import Settings
 from .share import Share, share
 from .trial import Judge, Trial
 
@@ -30,23 +33,33 @@ _STATUS_SECONDS = 11
 
 
 class Fleet:
-    """`in_use` are the nodes on which other pods were seen to hold GPUs."""
+    """`template` is the cluster's part of each pod, and `settings` has each node's.
+
+    `holders` has the other pods that were seen to hold GPUs. `facts` loses a host that proves not to be its Node.
+    """
 
     def __init__(
         self,
         api: Api,
         template: pod.Template,
         listed: list[Obj],
+        settings: Mapping[str, Settings],
         facts: Mapping[str, HostFacts | None],
         progress: Callable[[str], None],
     ) -> None:
-        self._api, self._template, self._facts, self._progress = api, template, facts, progress
+        self._api, self._template, self._settings, self._progress = api, template, settings, progress
         self.nodes = {name_of(node): node for node in listed}
-        self.in_use: set[str] = set()
-        self._deadline = time.monotonic() + template.seconds
+        self.facts = dict(facts)
+        self.holders: dict[str, list[Obj]] = {}
+        self._widened: set[str] = set()
+        self._began = time.monotonic()
 
     def hardware(self, name: str) -> Hardware:
-        return hardware.of(self.nodes[name], self._facts.get(name))
+        return hardware.of(self.nodes[name], self.facts.get(name))
+
+    def template(self, name: str) -> pod.Template:
+        own = self._settings[name]
+        return replace(self._template, image=own.image, command=own.command, pull_secrets=own.pull_secrets)
 
     def verify(self, names: Collection[str]) -> dict[str, Verdict]:
         self._clear_leftovers(set(names))
@@ -58,47 +71,81 @@ class Fleet:
             unfit = self._explained({name: finding for name in names for finding in [self._unfit(name)] if finding})
             verdicts.update({name: judge.failed(finding) for name, finding in unfit.items()})
             verdicts.update(self._round({name: self._share(name, taken[name]) for name in names if name not in unfit}))
+            self._widened.update(name for name in names if verdicts[name].widen)
             names = [name for name in names if verdicts[name].retry]
             if not names:
                 break
         return verdicts
 
-    def test(self, test: Mapping[str, Any], before: Mapping[str, Verdict]) -> dict[str, Verdict]:
-        """The user's own test gets all GPUs of each node that passed and is idle; or one slice."""
-        containers = {}
-        for name, verdict in before.items():
-            if verdict.status == judge.PASSED and name not in self.in_use:
-                resource, amount = min((+Counter(nodes.gpu_resources(self.nodes[name]))).items())
-                containers[name] = pod.node_test(test, {resource: 1 if verdict.sliced else amount})
-        return self._try(
+    def test(self, before: Mapping[str, Verdict]) -> dict[str, Verdict]:
+        """The user's own test, on each node that has one, has passed and is idle."""
+        tests = {
+            name: test
+            for name, verdict in before.items()
+            for test in [self._settings[name].test]
+            if test and verdict.status == judge.PASSED and name not in self.holders
+        }
+        containers = {
+            name: pod.slice_tests(self.template(name), test, before[name].slices)
+            if before[name].sliced
+            else [pod.node_test(test, {nodes.GPU: len(before[name].slices)})]
+            for name, test in tests.items()
+        }
+        found = self._try(
             containers,
-            lambda name, done, logs: judge.tested(done, logs[pod.TEST], test["expect"], before[name]),
-            test["timeout"],
+            lambda name, done, logs: judge.tested(done, logs, tests[name].expect),
+            {name: test.seconds for name, test in tests.items()},
             "the timeout in gpu_verify_test",
         )
+        return {name: judge.followed_by(before[name], verdict) for name, verdict in found.items()}
 
     def _round(self, shares: Mapping[str, Share]) -> dict[str, Verdict]:
-        def verdict(name: str, done: Obj, logs: Mapping[str, str]) -> Verdict:
-            return judge.finished(done, logs, shares[name], self.hardware(name), nodes.allocatable(self.nodes[name]))
+        """An image's entrypoint names no GPU and reads no counter. Where it passes, a second pod does that."""
+        ended: dict[str, Obj] = {}
 
-        full = {name: Verdict(judge.BUSY, proved=0, sliced=not item.whole) for name, item in shares.items()}
-        containers = {name: pod.vectoradds(self._template, item.resources) for name, item in shares.items()}
-        return {**full, **self._try(containers, verdict, self._seconds_left(), "gpu_verify_timeout")}
+        def verdict(name: str, done: Obj, logs: Mapping[str, str]) -> Verdict:
+            ended[name] = done
+            return self._judged(name, done, logs, shares[name])
+
+        def identified(name: str, _done: Obj, logs: Mapping[str, str]) -> Verdict:
+            return self._judged(name, ended[name], {key: f"{log}\n{PASS}" for key, log in logs.items()}, shares[name])
+
+        verdicts = {name: Verdict(judge.BUSY, proved=0, sliced=not item.whole) for name, item in shares.items()}
+        containers = {name: pod.vectoradds(self.template(name), item.resources) for name, item in shares.items()}
+        verdicts.update(self._try(containers, verdict, self._seconds_left(shares), "gpu_verify_timeout"))
+        looks = {
+            name: pod.vectoradds(replace(self.template(name), command=["true"]), shares[name].resources)
+            for name in ended
+            if not (self.template(name).knows_program or verdicts[name].checks.get(failures.VECTORADD))
+        }
+        return {**verdicts, **self._try(looks, identified, self._seconds_left(looks), "gpu_verify_timeout")}
+
+    def _judged(self, name: str, done: Obj, logs: Mapping[str, str], asked: Share) -> Verdict:
+        stranger = judge.other_machine(self.hardware(name), logs.values())
+        if stranger:
+            del self.facts[name]
+        verdict = judge.finished(done, logs, asked, self.hardware(name), nodes.allocatable(self.nodes[name]))
+        return judge.on_other_machine(verdict, stranger) if stranger else verdict
 
     def _try(
-        self, containers: Mapping[str, list[Obj]], verdict: Judge, seconds: int, setting: str
+        self, containers: Mapping[str, list[Obj]], verdict: Judge, seconds: Mapping[str, int], setting: str
     ) -> dict[str, Verdict]:
-        template, run_id = replace(self._template, seconds=seconds + 10), secrets.token_hex(3)
+        run_id = secrets.token_hex(3)
         pods = {
-            name: pod.manifest(template, self.nodes[name], some, run_id) for name, some in containers.items() if some
+            name: pod.manifest(replace(self.template(name), seconds=seconds[name] + 10), self.nodes[name], some, run_id)
+            for name, some in containers.items()
+            if some
         }
-        return Trial(self._api, template.namespace, pods, verdict, self._progress).run(seconds, setting) if pods else {}
+        if not pods:
+            return {}
+        return Trial(self._api, self._template.namespace, pods, verdict, self._progress).run(seconds, setting)
 
-    def _seconds_left(self) -> int:
-        return max(1, round(self._deadline - time.monotonic()))
+    def _seconds_left(self, names: Collection[str]) -> dict[str, int]:
+        spent = time.monotonic() - self._began
+        return {name: max(1, round(self._settings[name].seconds - spent)) for name in names}
 
     def _share(self, name: str, taken: Counter[str]) -> Share:
-        return share(self.nodes[name], taken, self.hardware(name), every_slice=self._template.every_slice)
+        return share(self.nodes[name], taken, self.hardware(name), every_slice=name in self._widened)
 
     def _unfit(self, name: str) -> Finding | None:
         node = self.nodes.get(name)
@@ -148,17 +195,19 @@ class Fleet:
         """Only free GPUs are asked for, so our pods never queue behind users' work. Another run's are waited for."""
         taken: dict[str, Counter[str]] = {name: Counter() for name in names}
         rivals: dict[str, set[str]] = {}
-        for other in workloads.pods_on(self._api, names):
+        holders: dict[str, list[Obj]] = {}
+        for other in workloads.gpu_pods_on(self._api, names):
             if pod.NODE_NOTE in annotations_of(other):
                 rivals.setdefault(namespace_of(other), set()).add(other["metadata"]["uid"])
             else:
                 taken[other["spec"]["nodeName"]] += gpus_held(other)
+                holders.setdefault(other["spec"]["nodeName"], []).append(other)
         for namespace, uids in rivals.items():
             with Watch(self._api, [Query(PODS, namespace, pod.SELECTOR, workloads.UNFINISHED)]) as watch:
-                for objects in watch.changes(self._seconds_left() / 2):
+                for objects in watch.changes(min(self._seconds_left(names).values()) / 2):
                     if uids.isdisjoint(item["metadata"]["uid"] for item in objects["Pod"]):
                         break
-        self.in_use.update(name for name, held in taken.items() if held)
+        self.holders.update(holders)
         return taken
 
     def _clear_leftovers(self, names: Collection[str]) -> None:
@@ -169,4 +218,4 @@ class Fleet:
 
 
 def _was_rejected(verdict: Verdict) -> bool:
-    return verdict.findings[0].code == "verify-pod-rejected"
+    return any(finding.code == "verify-pod-rejected" for finding in verdict.findings)

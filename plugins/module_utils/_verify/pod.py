@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any, Mapping, Sequence
+from typing import Mapping, Sequence
 
 from .._cluster import nodes
 from .._cluster.objects import OURS, Obj, annotations_of, name_of, search, selector_for
 from .._values.plugin import version_of
+from .output import SCRIPT
+from .settings import OwnTest
 
 LABELS = {**OURS, "app.kubernetes.io/name": "gpu-verify"}
 SELECTOR = selector_for(LABELS)
@@ -16,18 +18,13 @@ NODE_NOTE = "gpuops.bringup/node"
 TEST = "node-test"
 _NOBODY = 65534
 _PLAIN_CDI = (0, 18, 0)  # Earlier device plugins ask for CDI devices in a way that only NVIDIA's runtime reads.
-# The termination message brings the output along with the pod's status, which saves a request for each container.
-_SCRIPT = (
-    "out=`nvidia-smi -L 2>&1; nvidia-smi --query-gpu=driver_version --format=csv,noheader 2>/dev/null; "
-    '"$@" 2>&1`; code=$?; echo "$out"; echo "$out" >/dev/termination-log; exit $code'
-)
 # Where NVIDIA's sample images have had their program, newest first.
 _SAMPLE = "for at in /cuda-samples/sample /tmp/sample /tmp/vectorAdd; do [ -x $at ] && break; done; set -- $at; "
 
 
 @dataclass(frozen=True)
 class Template:
-    """What all pods of one round share."""
+    """What all pods on one node share."""
 
     namespace: str
     image: str
@@ -38,7 +35,11 @@ class Template:
     classes: Sequence[Obj] = ()
     priority_class: str | None = None
     user: int = _NOBODY
-    every_slice: bool = False
+
+    @property
+    def knows_program(self) -> bool:
+        """Of an image that is not NVIDIA's, and has no command named, only the entrypoint can be run."""
+        return bool(self.command) or "cuda-sample" in self.image
 
     def runtime_class(self, node: Obj) -> str | None:
         """With CDI, ordinary pods need none. Docker has no handlers, nor has CRI-O from the operator's toolkit."""
@@ -64,21 +65,30 @@ def user_in(namespace: Obj | None) -> int:
 
 
 def vectoradds(template: Template, resources: Sequence[str]) -> list[Obj]:
-    """Of an image that is not NVIDIA's, and has no command named, only the entrypoint can be run."""
-    known = template.command or "cuda-sample" in template.image
-    script = _SCRIPT if template.command else _SAMPLE + _SCRIPT
-    command = {"command": ["sh", "-c", script, "vectoradd", *template.command]} if known else {}
+    script = SCRIPT if template.command else _SAMPLE + SCRIPT
+    command = {"command": ["sh", "-c", script, "vectoradd", *template.command]} if template.knows_program else {}
     return [
         {"name": f"vectoradd-{index}", "image": template.image, **command, "resources": {"limits": {resource: 1}}}
         for index, resource in enumerate(resources)
     ]
 
 
-def node_test(test: Mapping[str, Any], limits: Mapping[str, int]) -> list[Obj]:
+def node_test(test: OwnTest, limits: Mapping[str, int], name: str = TEST) -> Obj:
     """NCCL needs more shared memory than a container has by default."""
-    mounts = [{"name": "shm", "mountPath": "/dev/shm"}]
-    own = {"image": test["image"], "command": test["command"], "resources": {"limits": dict(limits)}}
-    return [{"name": TEST, **own, "volumeMounts": mounts}]
+    own = {"image": test.image, "command": test.command, "resources": {"limits": dict(limits)}}
+    return {"name": name, **own, "volumeMounts": [{"name": "shm", "mountPath": "/dev/shm"}]}
+
+
+def slice_tests(template: Template, test: OwnTest, slices: Sequence[tuple[str, str]]) -> list[Obj]:
+    """The test once on each device. `slices` are the resources that reached them all, each with the device it got.
+
+    A further slice of a device is taken by vectoradd, so that the plugin moves on to the next device as it did then.
+    """
+    containers = vectoradds(template, [resource for resource, _ in slices])
+    firsts = {device: index for index, (_, device) in reversed(list(enumerate(slices)))}.values()
+    for index in firsts:
+        containers[index] = node_test(test, {slices[index][0]: 1}, f"{TEST}-{index}" if index else TEST)
+    return containers[: max(firsts) + 1]
 
 
 def manifest(template: Template, node: Obj, containers: Sequence[Obj], run_id: str) -> Obj:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import replace
 from http import HTTPStatus
 from typing import Any, Mapping
@@ -12,11 +13,13 @@ from .._cluster.objects import Obj, name_of, search
 from .._cluster.resources import NAMESPACES, NODES, POLICIES, PRIORITY_CLASSES, RUNTIME_CLASSES, Query
 from .._diagnosis.chain import NO_GPU_NODES
 from .._entry import Call
-from .._findings import ERROR, WARNING, Finding, StopError, errors, result
+from .._findings import WARNING, Finding, StopError, errors, result
 from .._release.mirror import Mirror
+from .._state import failures
 from . import history, judge, pod
 from .fleet import Fleet
 from .judge import Verdict
+from .settings import Settings, for_node
 
 
 def run(call: Call) -> dict[str, Any]:
@@ -24,7 +27,7 @@ def run(call: Call) -> dict[str, Any]:
     play = hosts.read_hosts(params["hosts"] or ())
     mirror = Mirror.from_option(params["mirror"])
     api = Api(params)
-    listed, template = api.list(Query(NODES)), _template(api, params, mirror)
+    listed, template = api.list(Query(NODES)), _template(api, params)
     matches = hosts.match(play, listed)
     if params["hosts"] is not None:
         names = list(matches.usable)
@@ -34,41 +37,40 @@ def run(call: Call) -> dict[str, Any]:
         names = [name_of(node) for node in listed if nodes.has_gpu(node)]
     if not names and not matches.findings:
         raise StopError(NO_GPU_NODES)
-    fleet = Fleet(api, template, listed, {name: host.facts for name, host in matches.usable.items()}, call.progress)
-    verdicts = {
-        name: Verdict(judge.UNKNOWN) if name in fleet.nodes else judge.failed(nodes.not_found(name)) for name in names
-    }
+    settings = {name: for_node(params, matches.usable.get(name), mirror) for name in names}
+    facts = {name: host.facts for name, host in matches.usable.items()}
+    fleet = Fleet(api, template, listed, settings, facts, call.progress)
     changes: dict[str, Obj] = {}
-    if not call.check_mode:
+    if call.check_mode:
+        verdicts = {name: _untested(name, fleet.nodes.get(name)) for name in names}
+    else:
         verdicts = fleet.verify(names)
-        if params["test"]:
-            verdicts.update(fleet.test({**params["test"], "image": mirror.image(params["test"]["image"])}, verdicts))
+        verdicts.update(fleet.test(verdicts))
         for name in filter(fleet.nodes.__contains__, names):
-            expect = matches.usable[name].expect if name in matches.usable else None
-            verdicts[name], record = _conclude(fleet, name, verdicts[name], expect or params["expect"])
-            changes[name] = _change(
-                fleet.nodes[name], record, params["uncordon"] and verdicts[name].status == judge.PASSED
-            )
+            verdicts[name], changes[name] = _conclude(fleet, name, verdicts[name], settings[name])
     changes = {name: change for name, change in changes.items() if change}
     refusals = dict(zip(changes, each(lambda name: _write(api, fleet.nodes[name], changes[name]), changes)))
     written = [name for name in changes if not refusals[name]]
-    findings = [finding.on(name) for name in names for finding in (*verdicts[name].findings, *refusals.get(name, ()))]
+    for name in changes.keys() - written:
+        findings = [*verdicts[name].findings, *refusals[name]]
+        verdicts[name] = replace(verdicts[name], status=judge.FAILED, findings=findings)
+    findings = [finding.on(name) for name in names for finding in verdicts[name].findings]
     findings += [hosts.NOT_VISITED.on(name) for name, host in matches.usable.items() if not host.ssh]
     return result(
         [*matches.findings, *findings],
         changed=bool(written),
         diff=[{"prepared": "".join(_described(name, changes[name]) for name in written)}] * bool(written),
-        nodes=[_row(name, fleet.nodes.get(name), verdicts[name], template) for name in names],
+        nodes=[_row(name, fleet.nodes.get(name), verdicts[name], fleet.template(name)) for name in names],
         hosts=matches.names,
         suspects=[
             host.name
             for name, host in matches.usable.items()
-            if host.ssh and _ran_and_failed(verdicts[name]) and name not in fleet.in_use
+            if host.ssh and _ran_and_failed(verdicts[name]) and name not in fleet.holders
         ],
     )
 
 
-def _template(api: Api, params: Mapping[str, Any], mirror: Mirror) -> pod.Template:
+def _template(api: Api, params: Mapping[str, Any]) -> pod.Template:
     policies, classes, priorities = each(
         lambda kind: _if_allowed(api, Query(kind)), (POLICIES, RUNTIME_CLASSES, PRIORITY_CLASSES)
     )
@@ -76,15 +78,14 @@ def _template(api: Api, params: Mapping[str, Any], mirror: Mirror) -> pod.Templa
     namespace = params["namespace"] or search("status.namespace", policy) or "default"
     return pod.Template(
         namespace,
-        mirror.image(params["image"]),
+        params["image"],
         params["command"] or (),
-        [*params["image_pull_secrets"], *mirror.pull_secrets],
+        params["image_pull_secrets"],
         params["timeout"],
         policy,
         classes,
         pod.lowest_priority(priorities),
         pod.user_in(next(iter(_if_allowed(api, Query(NAMESPACES, fields=f"metadata.name={namespace}"))), None)),
-        params["every_slice"],
     )
 
 
@@ -97,34 +98,36 @@ def _if_allowed(api: Api, query: Query) -> list[Obj]:
         return []
 
 
-def _conclude(
-    fleet: Fleet, name: str, verdict: Verdict, expect: Mapping[str, Any] | None
-) -> tuple[Verdict, proof.Proof]:
-    node, known = fleet.nodes[name], verdict.hardware or fleet.hardware(name)
+def _untested(name: str, node: Obj | None) -> Verdict:
+    return Verdict(judge.UNKNOWN, failures.remembered(node, WARNING)) if node else judge.failed(nodes.not_found(name))
+
+
+def _conclude(fleet: Fleet, name: str, verdict: Verdict, settings: Settings) -> tuple[Verdict, Obj]:
+    """The node's last verdict, and the patch for its Node."""
+    node, known, facts = fleet.nodes[name], verdict.hardware or fleet.hardware(name), fleet.facts.get(name)
     if verdict.status == judge.BUSY and not verdict.sliced:
         known = replace(known, count=known.count or nodes.allocatable(node))
-    old = proof.read(node)
-    wrong = [
-        *hardware.unexpected(known, expect, final=verdict.status != judge.FAILED),
-        *history.shrunk(old, known, (expect or {}).get("count")),
-    ]
-    verdict = replace(verdict, status=judge.FAILED if wrong else verdict.status, hardware=known)
-    record = history.next_record(old, verdict, known, in_use=name in fleet.in_use)
-    return replace(verdict, findings=[*verdict.findings, *wrong, *history.busy(record, verdict, known)]), record
-
-
-def _change(node: Obj, record: proof.Proof, uncordon: bool) -> Obj:
-    change: Obj = {"spec": {"unschedulable": None}} if uncordon and nodes.is_cordoned(node) else {}
-    return change if record == proof.read(node) else {**change, **record.as_patch()}
+    if any(finding.code == "host-not-the-node" for finding in verdict.findings):
+        settings = replace(settings, expect=None)
+    host_checks = failures.of_host(facts) if facts else {}
+    given = history.Circumstances(settings, fleet.holders.get(name, ()), host_checks, time.time())
+    verdict, record = history.conclude(node, verdict, known, given)
+    notes = failures.to_annotate(node, verdict.checks)
+    if record != proof.read(node):
+        notes.update(record.as_patch()["metadata"]["annotations"])
+    uncordon = settings.uncordon and verdict.status == judge.PASSED and nodes.is_cordoned(node)
+    return verdict, {
+        **({"metadata": {"annotations": notes}} if notes else {}),
+        **({"spec": {"unschedulable": None}} if uncordon else {}),
+    }
 
 
 def _write(api: Api, node: Obj, change: Obj) -> list[Finding]:
     try:
         api.patch(NODES, node, change)
     except ApiError as error:
-        fix = "grant patch on nodes; without its record, a busy node cannot be told from one that never passed"
-        severity = ERROR if "spec" in change else WARNING
-        return [Finding("node-not-updated", "cannot write to the Node", fix, [error.message], severity=severity)]
+        fix = "grant patch on nodes; without its record, a failure or a lost GPU would be forgotten"
+        return [Finding("node-not-updated", "cannot write to the Node", fix, [error.message])]
     return []
 
 
@@ -134,7 +137,8 @@ def _described(name: str, change: Obj) -> str:
 
 
 def _ran_and_failed(verdict: Verdict) -> bool:
-    return verdict.faulty or any(finding.code == "vectoradd-not-confirmed" for finding in errors(verdict.findings))
+    found = errors(verdict.checks.get(failures.VECTORADD, ()))
+    return verdict.faulty or any(finding.code == "vectoradd-not-confirmed" for finding in found)
 
 
 def _row(name: str, node: Obj | None, verdict: Verdict, template: pod.Template) -> dict[str, Any]:

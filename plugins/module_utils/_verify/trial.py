@@ -73,22 +73,28 @@ class Trial:
         self._news_at = time.monotonic()
         self._since: dict[tuple[str, str], float] = {}
 
-    def run(self, seconds: float, setting: str) -> dict[str, Verdict]:
-        """`setting` is the name by which the user can allow more time."""
+    def run(self, seconds: Mapping[str, int], setting: str) -> dict[str, Verdict]:
+        """Each node has its own `seconds`. `setting` is the name by which the user can allow more."""
         queries = [Query(PODS, self._namespace, SELECTOR), *observe.event_queries(self._namespace)]
         waiting: dict[str, Standing] = {}
+
+        def give_up(name: str) -> None:
+            finding = waiting[name].timed_out(seconds[name], setting)
+            self._end(name, judge.unfinished(finding, self._seen[name][0] if name in self._seen else None))
+
         try:
             with Watch(self._api, queries) as watch:
                 each(self._create, list(self._open))
-                for objects in watch.changes(seconds):
+                began = time.monotonic()
+                for objects in watch.changes(max(seconds.values())):
                     waiting = self._judge(objects)
-                    if not waiting:
+                    each(give_up, [name for name in waiting if time.monotonic() - began >= seconds[name]])
+                    if not self._open:
                         break
-                    self._progress.show({name: standing.waiting for name, standing in waiting.items()})
+                    self._progress.show({name: waiting[name].waiting for name in self._open})
+            each(give_up, list(self._open))
         finally:
             each(self._delete, list(self._open))
-        for name, standing in waiting.items():
-            self._verdicts[name] = judge.failed(standing.timed_out(seconds, setting))
         return self._verdicts
 
     def _create(self, name: str) -> None:
@@ -117,7 +123,7 @@ class Trial:
             standing, now = self._standing(snapshot, name, pod), time.monotonic()
             if standing.cause and now - self._since.setdefault((name, standing.cause.code), now) >= standing.patience:
                 raced = standing.cause.code in ("pod-unschedulable", "verify-pod-deleted")
-                self._end(name, judge.failed(standing.cause, retry=raced))
+                self._end(name, judge.unfinished(standing.cause, pod, retry=raced))
             else:
                 waiting[name] = standing
         each(self._read, ended)
@@ -170,7 +176,7 @@ class Trial:
 
 def _standing(snapshot: Snapshot, pod: Obj) -> Standing:
     seen = [f"pod {name_of(pod)}"]
-    if any("waiting" not in status["state"] for status in judge.ours(pod)):  # Judged when all have ended.
+    if judge.has_started(pod):  # Judged when all have ended.
         return Standing("the test to end", seen)
     found = pods.trouble(snapshot, pod) or Standing("the image to be pulled and started", seen)
     bound = pod["spec"].get("nodeName")
