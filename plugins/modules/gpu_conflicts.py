@@ -15,6 +15,7 @@ description:
       it.
   - Removes nothing, and fails, if Git or another controller manages one, if its release holds more, if a Prometheus
     scrapes it and would not scrape the operator's, or if a device plugin serves running pods.
+  - What may be something else, or does other work too, is only reported.
   - Another exporter is only reported, unless it holds the port that the operator's needs.
 author: gpuops.bringup maintainers
 extends_documentation_fragment:
@@ -42,12 +43,16 @@ options:
     default: gpu-operator
   operator_values:
     description:
-      - The operator's values, of which C(dcgmExporter), C(devicePlugin) and C(gfd) count. A program is removed only if
-        the operator's own is enabled. Here, only the exporter is by default.
+      - The operator's values, of which C(dcgmExporter), C(devicePlugin), C(gfd), C(dcgm), C(sandboxWorkloads) and
+        C(daemonsets.tolerations) count.
+      - A program is removed only if the operator's own will run on all of its nodes. Here, only the exporter is
+        enabled by default.
     type: dict
     default: {}
   keep:
-    description: Names of workloads or releases to leave alone, with or without their namespace.
+    description:
+      - Workloads or releases to leave alone, with or without their kind and namespace, in any case.
+      - An entry that names nothing stops the task if anything would be removed.
     type: list
     elements: str
     default: []
@@ -70,6 +75,16 @@ options:
     description: Seconds to wait for each to be gone.
     type: int
     default: 180
+  planned:
+    description: Remove only those with these titles, which the plan has shown. By default, all that may go.
+    type: list
+    elements: str
+  plugin_restarts:
+    description:
+      - Nodes from whose hosts a device plugin is about to be removed. They are only marked.
+      - The next call without this option restarts the operator's plugin on each marked node.
+    type: list
+    elements: str
   expect_gone:
     description: RV(removed) of an earlier task. Nothing is removed, and the task fails if one of them is back.
     type: list
@@ -116,6 +131,8 @@ ARGUMENTS: Params = {
     "keep": KEEP,
     "rancher": RANCHER,
     "timeout": {"type": "int", "default": 180},
+    "planned": NAMES,
+    "plugin_restarts": NAMES,
     "expect_gone": NAMES,
 }
 

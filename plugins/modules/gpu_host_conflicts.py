@@ -10,6 +10,7 @@ version_added: 0.1.0
 description:
   - Stops and disables a systemd unit, stops a Docker container, and moves away the file of a static pod or a manifest.
     Each is saved in C(/var/lib/gpuops-bringup/saved) first.
+  - It fails, and stops nothing, if other work or another unit would stop with one of them.
   - It never reloads systemd, since that can cut running containers off from their GPUs.
 author: gpuops.bringup maintainers
 extends_documentation_fragment: gpuops.bringup.options

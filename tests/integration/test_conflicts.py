@@ -12,10 +12,10 @@ import pytest
 
 from tests.integration.support import apply, cluster_state, codes, define, restore_command, workload
 from tests.lab import cluster
-from tests.lab.ansible import module
+from tests.lab.ansible import module, playbook
 from tests.lab.images import MANUAL_EXPORTER, MANUAL_PLUGIN, PAUSE
-from tests.lab.node import Node
-from tests.lab.paths import SOURCE
+from tests.lab.node import EXPORTER_UNIT, Node
+from tests.lab.paths import CHART, SOURCE
 from tests.lab.processes import run, until
 
 HOST_NETWORK = {"dcgmExporter": {"hostNetwork": True}}
@@ -57,10 +57,9 @@ def restore(result):
 
 def test_a_release_and_bare_workloads_are_saved_removed_and_restorable():
     install()
-    settings = {"env": [{"name": "DCGM_EXPORTER_LISTEN", "value": ":9400"}]}
     apply(
         workload("metrics", "mirror.example.com:5000/gpu/dcgm-exporter@sha256:" + "0" * 64),
-        workload("renamed", PAUSE, "Deployment", settings),
+        workload("renamed", MANUAL_EXPORTER, "Deployment"),
         workload("stateful", MANUAL_EXPORTER, "StatefulSet"),
         workload("single", MANUAL_EXPORTER, "Pod"),
         workload("dcgm-exporter-dashboard", PAUSE),
@@ -91,6 +90,30 @@ def test_a_release_and_bare_workloads_are_saved_removed_and_restorable():
     assert codes(module("gpu_conflicts", expect_gone=result["removed"])) == ["exporter-came-back"] * 5
 
 
+def test_what_only_looks_like_an_exporter_stays_and_is_reported():
+    def script(text):
+        return {"command": ["sh", "-c", text]}
+
+    install()
+    copied = {"meta.helm.sh/release-name": "dcgm", "meta.helm.sh/release-namespace": "default"}
+    apply(
+        workload("wrapper", PAUSE, "Pod", script("dcgm-exporter -f x & exec sleep 3600")),
+        workload("diag", MANUAL_EXPORTER, "Pod", script("dcgmi diag -r 3; exec sleep 3600")),
+        workload("app", PAUSE, "Deployment", {"env": [{"name": "DCGM_EXPORTER_INTERVAL", "value": "1"}]}),
+        workload("copy", MANUAL_EXPORTER, annotations=copied),
+    )
+    run("kubectl", "create", "job", "probe", f"--image={MANUAL_EXPORTER}")
+    running(8)
+    try:
+        slip = module("gpu_conflicts", keep=["dcgm", "ds/kopy"])
+        assert "would be removed: DaemonSet default/copy" in slip["msg"]
+        result = module("gpu_conflicts", keep=["daemonset.apps/dcgm-dcgm-exporter"])
+        assert (result["removed"], codes(result).count("exporter-kept")) == (["DaemonSet default/copy"], 5)
+        running(6)
+    finally:
+        run("kubectl", "delete", "job", "probe")
+
+
 def annotated(**notes):
     return [f"--set-json=annotations={json.dumps(notes)}"]
 
@@ -118,7 +141,7 @@ def test_what_is_not_ours_to_remove_stops_everything(flags, code, text):
     assert (result["failed"], codes(result)) == (True, [code])
     assert text in result["msg"]
     assert names() == ["dcgm-dcgm-exporter", "metrics"]
-    assert module("gpu_conflicts", keep=["default/dcgm"])["removed"] == ["DaemonSet default/metrics"]
+    assert module("gpu_conflicts", keep=["Helm release default/dcgm"])["removed"] == ["DaemonSet default/metrics"]
 
 
 def test_argo_cds_older_label_counts_with_an_application_and_a_copied_tracking_id_does_not():
@@ -195,6 +218,47 @@ def test_it_goes_only_where_the_operators_will_run():
     assert module("gpu_conflicts", nodes=["gpu-1"], allow_disruption=True)["changed"]
 
 
+def test_it_stays_for_a_node_whose_kubelet_is_down_or_that_the_operator_is_kept_off():
+    label = "nvidia.com/gpu.deploy.dcgm-exporter"
+    Node("gpu-2").sh("systemctl stop kubelet")
+    try:
+        apply(workload("metrics", MANUAL_EXPORTER, pod={"nodeSelector": {"kubernetes.io/hostname": "gpu-2"}}))
+        assert module("gpu_conflicts", nodes=["gpu-1"])["removed"] == []
+    finally:
+        Node("gpu-2").sh("systemctl start kubelet")
+    running(1)
+    run("kubectl", "label", "node", "gpu-2", f"{label}=false")
+    result = module("gpu_conflicts")
+    run("kubectl", "label", "node", "gpu-2", f"{label}-")
+    assert (result["removed"], result["findings"][0]["evidence"]) == ([], [f"node gpu-2: the label {label}=false"])
+
+
+def test_a_unit_stays_if_others_would_stop_with_it_and_a_pod_is_seen_on_a_port_that_it_does_not_declare():
+    node = Node("gpu-1")
+    node.sh(f"ln -s /opt/standins/dcgm-exporter /usr/bin/; systemctl enable --now /opt/standins/{EXPORTER_UNIT}")
+    ties = {"Requires": EXPORTER_UNIT, "PartOf": EXPORTER_UNIT, "BindsTo": "requires.service", "Wants": EXPORTER_UNIT}
+    for tie, unit in ties.items():
+        node.sh(f"systemd-run -u {tie.lower()} -pDefaultDependencies=no -p{tie}={unit} sleep 3600")
+    units = " ".join([EXPORTER_UNIT, *map(str.lower, ties)])
+    probe = {"tcpSocket": {"port": 9400}, "periodSeconds": 1}
+    serve = {"command": ["sh", "-c", "exec httpd -f -p 9400"], "readinessProbe": probe}
+    apply(workload("web", PAUSE, "Pod", serve, {"hostNetwork": True, "nodeName": "gpu-2"}))
+    running(1)
+    try:
+        done = playbook("gpuops.bringup.preflight", gpu_operator_chart=CHART, gpu_operator_values=HOST_NETWORK)
+        assert done.verdicts == {"gpu-1": "port-taken", "gpu-2": "port-taken"}, done
+        assert "the pod default/web holds port 9400" in done.stdout
+        assert not module("gpu_host_conflicts", on="gpu-1")["changed"]
+        [refusal] = module("gpu_host_conflicts", on="gpu-1", names=[EXPORTER_UNIT])["findings"]
+        assert [line.split()[2] for line in refusal["evidence"]] == [
+            f"{name}.service," for name in ("bindsto", "partof", "requires")
+        ]
+        assert node.sh(f"systemctl is-active {units}").split() == ["active"] * 5
+    finally:
+        node.sh(f"systemctl stop {units}; systemctl disable {EXPORTER_UNIT}")
+        run("kubectl", "delete", "pod", "web")
+
+
 def test_another_exporter_goes_only_for_the_port_and_a_stranger_on_it_stops_its_node():
     apply(workload("smi", "example.com/nvidia_gpu_exporter:1", **ON_THE_PORT))
     assert codes(module("gpu_conflicts")) == ["exporter-kept"]
@@ -218,6 +282,26 @@ def test_a_device_plugin_stays_while_it_serves_pods(kube):
     assert "pod default/training" in module("gpu_conflicts", **replaced)["msg"]
     assert codes(module("gpu_conflicts", allow_disruption=True, **replaced)) == ["conflict-removed"]
     assert names("pods") == ["training"]
+
+
+def test_the_operators_plugin_is_restarted_by_the_run_after_one_that_broke_off():
+    label, replaced = "nvidia.com/gpu.deploy.device-plugin", {"operator_values": {"devicePlugin": {"enabled": True}}}
+    run("kubectl", "label", "node", "gpu-1", f"{label}=true")
+    place = {"nodeSelector": {label: "true"}}
+    slow = {"lifecycle": {"preStop": {"exec": {"command": ["sleep", "60"]}}}}
+    apply(
+        workload("old", MANUAL_PLUGIN, container=slow, pod={**place, "terminationGracePeriodSeconds": 60}),
+        workload("operators", MANUAL_PLUGIN, pod=place, labels={"app.kubernetes.io/managed-by": "gpu-operator"}),
+    )
+    running(2)
+    old, operators = names("pods")
+    for _ in range(2):
+        assert "is still there" in module("gpu_conflicts", timeout=1, **replaced).get("msg", "")
+    assert operators in names("pods")
+    run("kubectl", "delete", "pod", old, "--force")
+    assert codes(module("gpu_conflicts", **replaced)) == ["plugin-restarted"]
+    until("its plugin to be a new pod", lambda: operators not in names("pods"))
+    assert "plugin-restart" not in run("kubectl", "get", "nodes", "-o", "json")
 
 
 def test_it_stays_if_prometheus_would_lose_its_metrics():

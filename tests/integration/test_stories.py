@@ -13,6 +13,7 @@ from tests.lab.processes import run, until
 from tests.lab.standins import operands, v1_8
 
 ONE_GPU = {"resources": {"limits": {"nvidia.com/gpu": 1}}}
+REGISTRATION = "Got registration request"
 
 
 def start(name, container=None):
@@ -98,3 +99,15 @@ def test_capacity_one_and_nothing_runs(kube, tmp_path):
         "extra_resource_limits": {"nvidia.com/gpu": "1"},
         "extra_pod_config": {"runtimeClassName": "nvidia"},
     }
+
+    # The plugin of earlier days comes back as a unit. When it goes, the kubelet drops the operator's too.
+    program = "/usr/bin/nvidia-device-plugin"
+    settings = 'GPUS="$(nvidia-smi -L)" DEVICE_LIST_STRATEGY=envvar'
+    node.write(program, f"#!/bin/sh\n{settings} exec python3 /opt/standins/device_plugin.py\n")
+    node.write("/etc/systemd/system/old.service", f"[Unit]\nDefaultDependencies=no\n[Service]\nExecStart={program}\n")
+    registrations = node.path("var/log/kubelet.log").read_text().count(REGISTRATION)
+    node.sh(f"chmod +x {program}; systemctl start old")
+    until("it to register", lambda: node.path("var/log/kubelet.log").read_text().count(REGISTRATION) > registrations)
+    done = playbook(gpu_operator_wait_timeout=40, gpu_verify_timeout=40, **BEHIND_PROXY)
+    assert (done.verdicts, node.sh("systemctl is-active old; true")) == ({"gpu-1": "passed"}, "inactive\n"), done
+    assert "plugin-restarted" in done.stdout

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Iterable
 
 from .._findings import listed
 from .._model.exporter import CONTAINER, SAVED_FOLDER, UNIT, Exporter
@@ -46,3 +47,8 @@ def on_a_host(host: str, item: Exporter) -> Change:
 
 def moved_file(host: str, path: str, pods: str = "none") -> Change:
     return Change(host, f"move {path} to {SAVED_FOLDER}", pods, f"move it back to {path}")
+
+
+def plugin_restart(nodes: Iterable[str]) -> Change:
+    action = f"restart the operator's device plugin on {listed(nodes)}, so that it registers its GPUs again"
+    return Change(None, action, "GPU pods keep running; new ones wait for a few seconds", "none is needed")

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Collection, Iterator
+import re
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Collection, Iterator, Sequence
 
-from .._cluster.api import Api
+from .._cluster.api import Api, each
 from .._cluster.objects import (
     Obj,
     annotations_of,
     full_name,
-    is_ready,
+    is_finished,
     labels_of,
     name_of,
     namespace_of,
@@ -18,21 +20,24 @@ from .._cluster.objects import (
     pod_spec,
     selector_for,
 )
+from .._cluster.requests import gpus_held
 from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, PODS, REPLICA_SETS, STATEFUL_SETS, Query, Resource
 from .._cluster.workloads import pods_on
-from .._programs import OTHER, PORT, in_pod, of_pod, short_name
+from .._programs import DCGM, OTHER, PORT, Recognition, in_pod, of_pod
 
 _CONTROLLERS = {resource.kind: resource for resource in (DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS)}
-_SIDECARS = ("dcgm", "kube-rbac-proxy", "proxyv2", "proxy", "linkerd-proxy")
+_ADDRESS = re.compile(r":(\d{2,5})$")
 
 
 @dataclass(frozen=True)
 class Workload:
-    """`nodes` are the ones that it serves now. `strangers` are its containers that have another purpose."""
+    """`pods` are its unfinished ones, and `nodes` those that it serves. A host may know that it is `seen_on_port`."""
 
     resource: Resource
     item: Obj
+    pods: Sequence[Obj] = ()
     nodes: frozenset[str] = frozenset()
+    seen_on_port: bool = False
 
     @property
     def title(self) -> str:
@@ -45,35 +50,53 @@ class Workload:
 
     @property
     def program(self) -> str:
-        return of_pod(self.template["spec"])
+        return self._contents[0].program
+
+    @property
+    def doubts(self) -> list[str]:
+        """Why it may be someone's work, and not that program."""
+        doubts = list(self._contents[0].doubts)
+        if gpus_held(self.template) or self.template["spec"].get("resourceClaims"):
+            doubts.append("it holds a GPU")
+        if owner_of(self.item).get("kind") == "Job":
+            doubts.append(f"it is part of the Job {owner_of(self.item)['name']}")
+        return doubts
+
+    @property
+    def other_work(self) -> Sequence[str]:
+        """What its script and its init containers run besides."""
+        return self._contents[0].others
+
+    @property
+    def strangers(self) -> list[str]:
+        """Its containers that have another purpose."""
+        return self._contents[1]
 
     @property
     def holds_port(self) -> bool:
-        return _holds_port(self.template["spec"])
+        return self.seen_on_port or _holds_port(self.template["spec"])
 
     @property
     def is_static(self) -> bool:
         return "kubernetes.io/config.mirror" in annotations_of(self.item)
 
     @property
-    def strangers(self) -> list[str]:
-        spec = self.template["spec"]
-        programs = [(container["image"], program) for container, program in zip(spec["containers"], in_pod(spec))]
-        own = {image for image, program in programs if program != OTHER}
-        names = {image: short_name(image) for image, _ in programs if image not in own}
-        return [image for image, name in names.items() if name not in _SIDECARS]
-
-    @property
-    def pods(self) -> Query:
+    def pod_query(self) -> Query:
         if self.resource is PODS:
             return Query(PODS, namespace_of(self.item), fields=f"metadata.name={name_of(self.item)}")
-        return Query(PODS, namespace_of(self.item), selector_for(labels_of(self.template)))
+        # Not the template's labels, which pods from before a change do not have.
+        labels = self.item["spec"]["selector"].get("matchLabels") or {}
+        return Query(PODS, namespace_of(self.item), selector_for(labels))
 
     def owns(self, pod: Obj) -> bool:
         owner = owner_of(pod)
         if self.resource is DEPLOYMENTS:
             return bool(owner.get("name", "").rpartition("-")[0] == name_of(self.item))
         return self.item["metadata"]["uid"] in (owner.get("uid"), pod["metadata"]["uid"])
+
+    @cached_property
+    def _contents(self) -> tuple[Recognition, list[str]]:
+        return in_pod(self.template["spec"])
 
 
 def observe(api: Api, daemonsets: list[Obj], scope: Collection[str]) -> list[Workload]:
@@ -90,16 +113,12 @@ def observe(api: Api, daemonsets: list[Obj], scope: Collection[str]) -> list[Wor
         for workload in found
         if not is_the_operators(workload.item) and not workload.item["metadata"].get("deletionTimestamp")
     }
-    return [
-        Workload(
-            workload.resource,
-            workload.item,
-            frozenset(
-                pod["spec"]["nodeName"] for pod in api.list(workload.pods) if is_ready(pod) and workload.owns(pod)
-            ),
-        )
-        for workload in unique.values()
-    ]
+    return each(lambda workload: with_pods(api, workload), unique.values())
+
+
+def with_pods(api: Api, workload: Workload) -> Workload:
+    pods = [workload.item] if workload.resource is PODS else api.list(workload.pod_query)
+    return replace(workload, pods=[pod for pod in pods if workload.owns(pod) and not is_finished(pod)])
 
 
 def is_the_operators(item: Obj) -> bool:
@@ -131,6 +150,15 @@ def _holds_port(spec: Obj) -> bool:
         port.get("hostPort") == PORT or (spec.get("hostNetwork") and port["containerPort"] == PORT) for port in ports
     ):
         return True
-    return bool(
-        spec.get("hostNetwork") and not ports and of_pod(spec) != OTHER and f":{PORT}" in str(spec["containers"])
-    )
+    if ports or not spec.get("hostNetwork") or of_pod(spec) == OTHER:
+        return False
+    settings = [
+        text
+        for container in spec["containers"]
+        for text in (
+            *" ".join([*container.get("command", ()), *container.get("args", ())]).split(),
+            *(item.get("value", "") for item in container.get("env", ()) if item["name"] == "DCGM_EXPORTER_LISTEN"),
+        )
+    ]
+    named = {int(found[1]) for found in map(_ADDRESS.search, settings) if found}
+    return PORT in named or (not named and in_pod(spec)[0].certain == DCGM)  # Its default.

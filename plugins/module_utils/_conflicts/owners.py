@@ -10,6 +10,7 @@ from .._cluster.objects import Obj, annotations_of, full_name, labels_of, name_o
 from .._cluster.resources import ADDONS, APPLICATIONS, HELM_CHARTS, Query
 from .._release.stored import Release, read_release, release_of
 from .find import Workload
+from .keep import spellings
 
 SAVED_PREFIX = "gpuops-bringup-saved-"
 _OBJECT_SET = "objectset.rio.cattle.io/"
@@ -72,10 +73,16 @@ class Owner:
     @property
     def names(self) -> set[str]:
         """By which a user can ask to keep it."""
-        places = [(namespace_of(workload.item), name_of(workload.item)) for workload in self.workloads]
-        places += [(self.release.namespace, self.release.name)] if self.release else []
+        objects = [(workload.resource.kind, workload.item) for workload in self.workloads]
+        objects += [("Pod", pod) for workload in self.workloads for pod in workload.pods]
+        objects += [("HelmChart", self.helm_chart)] if self.helm_chart else []
+        places = [(kind, name_of(item), namespace_of(item)) for kind, item in objects]
+        jobs = [workload.item for workload in self.workloads if owner_of(workload.item).get("kind") == "Job"]
+        places += [("Job", owner_of(pod)["name"], namespace_of(pod)) for pod in jobs]
+        places += [("release", self.release.name, self.release.namespace)] if self.release else []
         files = [self.manifest, self.manifest.rpartition("/")[2], name_of(self.addon)] if self.addon else []
-        return {*files, *(name for place in places for name in (place[1], "/".join(place)))}
+        places += [("manifest", file, "") for file in files]
+        return {name for place in places for name in spellings(*place)}
 
 
 def restore_command(namespace: str, secret: str) -> str:
@@ -94,8 +101,9 @@ def group(api: Api, workloads: list[Workload]) -> list[Owner]:
 
 def _follow(api: Api, workload: Workload, helm_charts: list[Obj]) -> Owner:
     owner, place = Owner([workload]), release_of(workload.item)
-    if place:
-        owner.release = read_release(api, *place)
+    release = read_release(api, *place) if place else None
+    if place and (release is None or _holds(release, workload)):
+        owner.release = release
         owner.helm_chart = next(
             (
                 chart
@@ -111,6 +119,14 @@ def _follow(api: Api, workload: Workload, helm_charts: list[Obj]) -> Owner:
     elif not workload.is_static:
         owner.manager, owner.change = _manager(api, top, kind, None if owner.helm_chart else owner.release)
     return owner
+
+
+def _holds(release: Release, workload: Workload) -> bool:
+    """A copy of a release's object has its annotations too."""
+    return any(
+        f"{item['kind']} {namespace_of(item) or release.namespace}/{name_of(item)}" == workload.title
+        for item in release.objects
+    )
 
 
 def _manager(api: Api, item: Obj, kind: str, release: Release | None) -> tuple[str, str]:

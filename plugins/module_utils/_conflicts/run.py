@@ -7,19 +7,20 @@ from typing import Any
 
 from .._cluster import hosts
 from .._cluster.api import Api, each
-from .._cluster.objects import Obj, annotations_of, name_of, namespace_of, owner_of
-from .._cluster.resources import ADDONS, DAEMON_SETS, HELM_CHARTS, NODES, PODS, SECRETS, Query, Resource
+from .._cluster.objects import Obj, annotations_of, is_ready, name_of, namespace_of
+from .._cluster.resources import ADDONS, DAEMON_SETS, HELM_CHARTS, NODES, SECRETS, Query, Resource
 from .._cluster.watch import Watch
 from .._entry import Call
 from .._findings import INFO, Finding, StopError, result, stop_on_errors
-from .._programs import PLUGIN, came_back
+from .._programs import came_back
 from .._progress import Progress
-from .._release import operands
 from .._release.helm import workspace
 from .._release.stored import our_secret
 from .._values.tree import merge
-from . import decide, find, owners, rancher
+from . import find, owners, rancher, registration
+from .decide import decide
 from .owners import SAVED_PREFIX, Owner, restore_command
+from .situation import Situation
 
 __all__ = ["SAVED_PREFIX", "restore_command", "run"]
 
@@ -27,30 +28,50 @@ __all__ = ["SAVED_PREFIX", "restore_command", "run"]
 def run(call: Call) -> dict[str, Any]:
     params = call.params
     api = Api(params)
+    if params["plugin_restarts"] is not None:
+        registration.mark(api, () if call.check_mode else params["plugin_restarts"])
+        return result([], changed=bool(params["plugin_restarts"]))
     nodes, daemonsets = each(api.list, map(Query, (NODES, DAEMON_SETS)))
     situation = _situation(params, nodes)
     if params["expect_gone"] is not None:
         found = owners.group(api, find.observe(api, daemonsets, situation.scope))
         return result([came_back(owner.title) for owner in found if owner.title in params["expect_gone"]])
-    going, findings = decide.in_the_cluster(api, daemonsets, situation)
+    return _remove_all(api, daemonsets, situation, call)
+
+
+def _remove_all(api: Api, daemonsets: list[Obj], situation: Situation, call: Call) -> dict[str, Any]:
+    decision, planned = decide(api, daemonsets, situation), call.params["planned"]
+    findings = decision.cluster_findings
+    if planned is None:
+        findings += [finding for finding in decision.keep_findings if finding.node is None]
+    else:  # The plan has judged the keeps. What it did not show waits for the next one.
+        unplanned = [owner for owner in decision.in_cluster if owner.title not in planned]
+        decision.staying += [item for owner in unplanned for item in owner.workloads]
+        decision.in_cluster = [owner for owner in decision.in_cluster if owner.title in planned]
     stop_on_errors(finding for finding in findings if finding.node is None)
-    try:
-        for owner in () if call.check_mode else going:
-            findings.append(_remove(api, owner, call))
-            _wait_until_gone(api, owner, call)
-            _register_again(api, owner, daemonsets)
-    except StopError as error:  # Reported with what is gone so far, and how to get that back.
-        findings += error.findings
+    going, owed = decision.in_cluster, registration.owed(situation.nodes)
+    restarts = owed | registration.due(api, daemonsets, decision)
+    if not call.check_mode:
+        try:
+            registration.mark(api, restarts - owed)
+            for owner in going:
+                findings.append(_remove(api, owner, call))
+                _wait_until_gone(api, owner, situation, call)
+            if restarts:
+                marked = [situation.nodes[name] for name in restarts]
+                findings.append(registration.restart(api, daemonsets, decision, marked, call.params["timeout"]))
+        except StopError as error:  # Reported with what is gone so far, and how to get that back.
+            findings += error.findings
     titles = [owner.title for owner in going]
     return result(
         findings,
-        changed=bool(going),
+        changed=bool(going or restarts),
         removed=titles,
         diff={"before": "".join(f"{title}\n" for title in titles), "after": ""},
     )
 
 
-def _situation(params: dict[str, Any], nodes: list[Obj]) -> decide.Situation:
+def _situation(params: dict[str, Any], nodes: list[Obj]) -> Situation:
     by_name = {name_of(node): node for node in nodes}
     matches = hosts.match(hosts.read_hosts(params["hosts"] or ()), nodes)
     if params["hosts"] is not None:
@@ -58,13 +79,12 @@ def _situation(params: dict[str, Any], nodes: list[Obj]) -> decide.Situation:
     else:
         replaced = list(by_name) if params["nodes"] is None else params["nodes"]
         scope = params["scope"] or replaced
+    replaced = [name for name in replaced if name in by_name and is_ready(by_name[name])]
     facts = {name: host.facts for name, host in matches.usable.items() if host.facts}
     values = merge({"devicePlugin": {"enabled": False}, "gfd": {"enabled": False}}, params["operator_values"])
     consent = hosts.consent(params["hosts"] or (), nodes, default=params["allow_disruption"])
     keeps = hosts.keeps(params["hosts"] or (), nodes)
-    return decide.Situation(
-        replaced, scope, values, params["namespace"], params["keep"], consent, by_name, facts, keeps
-    )
+    return Situation(replaced, scope, values, params["namespace"], params["keep"], consent, by_name, facts, keeps)
 
 
 def _remove(api: Api, owner: Owner, call: Call) -> Finding:
@@ -105,16 +125,17 @@ def _remove_at_the_top(api: Api, owner: Owner, rancher_api: dict[str, Any] | Non
     return error
 
 
-def _wait_until_gone(api: Api, owner: Owner, call: Call) -> None:
+def _wait_until_gone(api: Api, owner: Owner, situation: Situation, call: Call) -> None:
     """Its pods too, which hold the port. One on a node that is down can linger."""
     queries = {
         query
         for item in owner.workloads
         for query in (
-            item.pods,
+            item.pod_query,
             Query(item.resource, namespace_of(item.item), fields=f"metadata.name={name_of(item.item)}"),
         )
     }
+    up = {name for name in owner.nodes if is_ready(situation.nodes[name])}
     progress, left = Progress(call.progress), []
     with Watch(api, list(queries)) as watch:
         for objects in watch.changes(call.params["timeout"]):
@@ -126,7 +147,7 @@ def _wait_until_gone(api: Api, owner: Owner, call: Call) -> None:
             left += [
                 f"pod {name_of(pod)}"
                 for pod in objects["Pod"]
-                if pod["spec"].get("nodeName") in owner.nodes and any(item.owns(pod) for item in owner.workloads)
+                if pod["spec"].get("nodeName") in up and any(item.owns(pod) for item in owner.workloads)
             ]
             if not left:
                 return
@@ -140,18 +161,6 @@ def _wait_until_gone(api: Api, owner: Owner, call: Call) -> None:
             left,
         )
     )
-
-
-def _register_again(api: Api, owner: Owner, daemonsets: list[Obj]) -> None:
-    """Of two device plugins, the kubelet keeps the last to register. The one that is left does not register again."""
-    if any(item.program == PLUGIN for item in owner.workloads):
-        for daemonset in filter(operands.PLUGIN.runs, filter(find.is_the_operators, daemonsets)):
-            for pod in api.list(find.Workload(DAEMON_SETS, daemonset).pods):
-                if (
-                    pod["spec"].get("nodeName") in owner.nodes
-                    and owner_of(pod).get("uid") == daemonset["metadata"]["uid"]
-                ):
-                    api.delete(PODS, pod)
 
 
 def _restorable(owner: Owner) -> list[Obj]:

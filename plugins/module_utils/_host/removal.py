@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Callable
 
 from .._entry import Call
-from .._findings import INFO, Finding, StopError, result
-from .._model.exporter import CONTAINER, PROCESS, SAVED_FOLDER, STATIC_POD, UNIT, Exporter
+from .._findings import INFO, Finding, StopError, result, stop_on_errors
+from .._model.exporter import CONTAINER, SAVED_FOLDER, STATIC_POD, UNIT, Exporter, family
 from .._programs import DCGM, came_back
 from . import docker, exporters, kubelet, platforms, systemd
 from .files import replace_file
@@ -26,18 +26,15 @@ def run(call: Call) -> dict[str, Any]:
 
     def find() -> list[Exporter]:
         found = exporters.find(root, kubelet.observe(root, platform).static_pods)
-        chosen = [
-            item
-            for item in found
-            if item.kind != PROCESS
-            and (item.program == DCGM and not item.others if names is None else item.name in names)
-        ]
+        chosen = _certain(found) if names is None else [item for item in found if item.name in names]
+        chosen = [item for item in chosen if item.kind in _REMOVERS]
         files = [path for path in call.params["manifests"] if path in exporters.manifests(root, platform)]
         return chosen + [Exporter(Path(path).name, _MANIFEST, DCGM, path) for path in files]
 
     found = find()
     if call.params["expect_gone"]:
         return result([came_back(item.title) for item in found])
+    stop_on_errors(_not_alone(item) for item in found if item.others)  # It may have changed since the plan.
     findings = []
     if found and not call.check_mode:
         for item in found:
@@ -55,6 +52,20 @@ def run(call: Call) -> dict[str, Any]:
         ]
     diff = {"before": "".join(f"{item.title}\n" for item in found), "after": ""}
     return result(findings, changed=bool(found), removed=[item.name for item in found], diff=diff)
+
+
+def _certain(found: list[Exporter]) -> list[Exporter]:
+    """Those that are dcgm-exporter and nothing else."""
+    return [
+        item
+        for item in found
+        if item.program == DCGM and not any(member.others or member.doubts for member in family(item, found))
+    ]
+
+
+def _not_alone(item: Exporter) -> Finding:
+    summary = f"stopping {item.title} would stop more than the {item.program}"
+    return Finding("exporter-not-alone", summary, "separate them, or stop it by hand", item.others)
 
 
 def _unit(item: Exporter) -> list[Finding]:

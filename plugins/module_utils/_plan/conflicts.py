@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Sequence
 
 from .._cluster.api import Api
-from .._conflicts import changes, decide
-from .._conflicts.decide import Situation
+from .._conflicts import changes, registration
+from .._conflicts.decide import decide
 from .._conflicts.owners import Owner
-from .._findings import Finding, errors
+from .._conflicts.situation import VALUES_READ, Situation
+from .._findings import Finding
 from .._release.site import Site
-from .._values.tree import get
+from .._values.tree import get, merge, nest
 from .machine import Machine
 
 
@@ -23,44 +24,28 @@ class Conflicts:
 
 
 def plan(api: Api, site: Site, machines: Sequence[Machine], situation: Situation) -> Conflicts:
-    """Hosts come first: one that fails here keeps what serves it in the cluster."""
-    names, findings = {}, []
+    unseen = {machine.name for machine in machines if not machine.seen}
+    facts = {name: facts for name, facts in situation.facts.items() if name not in unseen}
+    decision = decide(api, site.daemonsets, replace(situation, facts=facts))
+    files = [owner.manifest for owner in decision.in_cluster if owner.manifest]
+    hosts, board = {}, []
     for machine in machines:
-        names[machine.name], found = decide.on_a_host(
-            api, machine.name, machine.facts, situation.policy, allow_disruption=situation.consent.allows(machine.name)
-        )
-        findings += found
-    failed = {finding.node for finding in errors(findings)}
-    going, found = decide.in_the_cluster(
-        api, site.daemonsets, replace(situation, replaced=set(situation.replaced) - failed)
-    )
-    files = [owner.manifest for owner in going if owner.manifest]
-    hosts = {
-        machine.host: {
-            "names": names[machine.name],
-            "manifests": [path for path in files if path in machine.facts.manifests],
-        }
-        for machine in machines
-    }
-    values = {
-        key: {"enabled": get(situation.values, f"{key}.enabled", True)}
-        for key in ("devicePlugin", "gfd", "dcgmExporter")
-    }
-    values["dcgmExporter"].update(
-        {key: get(situation.values, f"dcgmExporter.{key}") for key in ("hostNetwork", "serviceMonitor")}
-    )
-    board = [
-        changes.on_a_host(machine.host, item)
-        for machine in machines
-        for item in machine.facts.exporters
-        if item.name in names[machine.name]
-    ]
-    board += [changes.moved_file(host, path) for host, work in hosts.items() for path in work["manifests"]]
-    board += map(changes.in_the_cluster, going)
+        items = decision.on_hosts.get(machine.name, [])
+        manifests = [path for path in files if path in machine.facts.manifests]
+        if items or manifests:
+            hosts[machine.host] = {"names": [item.name for item in items], "manifests": manifests}
+        board += [changes.on_a_host(machine.host, item) for item in items]
+        board += [changes.moved_file(machine.host, path) for path in manifests]
+    board += map(changes.in_the_cluster, decision.in_cluster)
+    restarts = registration.owed(site.nodes) | registration.due(api, site.daemonsets, decision)
+    board += [changes.plugin_restart(restarts)] if restarts else []
+    values = {key: get(situation.values, key) for key in VALUES_READ}
+    on_by_default = {key: {"enabled": True} for key in ("devicePlugin", "gfd", "dcgmExporter")}
     step = {
         "changes": list(map(vars, board)),
-        "cluster": [owner.title for owner in going],
-        "hosts": {host: work for host, work in hosts.items() if any(work.values())},
-        "operator_values": values,
+        "cluster": [owner.title for owner in decision.in_cluster],
+        "hosts": hosts,
+        "plugin_restarts": sorted(restarts),
+        "operator_values": merge(on_by_default, *(nest(*item) for item in values.items() if item[1] is not None)),
     }
-    return Conflicts(going, findings + found, step)
+    return Conflicts(decision.in_cluster, decision.findings, step)
