@@ -7,6 +7,7 @@ action_groups:
     - gpu_driver_upgrade
     - gpu_identity
     - gpu_metrics_info
+    - gpu_node_failures
     - gpu_operator_export_info
     - gpu_operator_release
     - gpu_plan_info

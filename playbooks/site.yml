@@ -2,7 +2,7 @@
 # The first task checks the variables of all roles, so each need not check its own.
 # A task costs time on every host even if it is skipped, so roles with nothing to do are left out whole.
 - name: Bring GPU nodes up
-  hosts: "{{ query('gpuops.bringup.host_pattern', gpu_hosts | default('gpu_nodes'), required=gpu_hosts_required | default(true)) }}"
+  hosts: "{{ query('gpuops.bringup.host_pattern', gpu_hosts | default('gpu_nodes'), required=gpu_hosts_required | default(true), reports=true) }}"
   gather_facts: false
   vars:
     # Preflight and the report go with any of our tags. Unlike `always`, they stay out of a run of other people's tags.
@@ -15,6 +15,8 @@
           ansible.builtin.import_role:
             name: gpuops.bringup.gpu_preflight
             rolespec_validate: false
+          vars:
+            __gpu_may_change: true
           tags: ["{{ __gpu_any_tag }}"]
 
         - name: Configure the runtime
@@ -34,7 +36,7 @@
             rolespec_validate: false
             apply:
               tags: [always]
-          when: (gpu_plan.conflicts.cluster or gpu_plan.conflicts.hosts) is truthy
+          when: gpu_plan.conflicts.changes is truthy
           tags: [gpu_conflicts]
 
         - name: Install the operator
@@ -58,7 +60,7 @@
             rolespec_validate: false
             apply:
               tags: [always]
-          when: (gpu_plan.conflicts.cluster or gpu_plan.conflicts.hosts) is truthy and not ansible_check_mode
+          when: gpu_plan.conflicts.changes is truthy and not ansible_check_mode
           tags: [gpu_conflicts]
       always:
         - name: Report

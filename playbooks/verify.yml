@@ -1,7 +1,7 @@
 ---
 # The first task checks the variables of all roles, so each need not check its own.
 - name: Verify GPU nodes
-  hosts: "{{ query('gpuops.bringup.host_pattern', gpu_hosts | default('gpu_nodes'), required=gpu_hosts_required | default(true)) }}"
+  hosts: "{{ query('gpuops.bringup.host_pattern', gpu_hosts | default('gpu_nodes'), required=gpu_hosts_required | default(true), reports=true) }}"
   gather_facts: false
   tasks:
     - name: Verify GPU nodes

@@ -3,7 +3,7 @@ from __future__ import annotations
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._entry import Params
-from ..plugin_utils._run import digest, role_cluster
+from ..plugin_utils._run import digest
 
 
 class ActionModule(ActionBase):
@@ -11,17 +11,18 @@ class ActionModule(ActionBase):
 
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         super().run(tmp, task_vars)
-        options = {**self._task.args, **role_cluster(self, task_vars or {})}
+        options = dict(self._task.args)
         checked = options.pop("checked")
         if "findings" not in checked:  # The check itself broke down.
             return {"failed": True, "msg": checked["msg"]}
-        entry, settings = options.pop("entry", {}), dict(options.pop("settings", {}))
-        settings.update({f"gpu_{name}": options.pop(name, "") for name in ("kubeconfig", "context")})
+        entry = options.pop("entry", {})
         environment: Params = {}
         self._compute_environment_string(environment)
-        settings["module_defaults"] = options
-        settings["environment"] = {
-            name: value for name, value in environment.items() if name.startswith(("K8S_AUTH_", "KUBECONFIG"))
+        settings = {
+            "module_defaults": options,
+            "environment": {
+                name: value for name, value in environment.items() if name.startswith(("K8S_AUTH_", "KUBECONFIG"))
+            },
         }
         return {
             "changed": False,

@@ -11,7 +11,7 @@ from ..plugin_utils import _stats as stats
 from ..plugin_utils._console import say
 from ..plugin_utils._report import files, model
 from ..plugin_utils._report.text import text
-from ..plugin_utils._run import current_result, play_id
+from ..plugin_utils._run import current_result, later_batches, play_id
 
 
 class ActionModule(ActionBase):
@@ -29,7 +29,8 @@ class ActionModule(ActionBase):
             results = {host: item for host, item in results.items() if host in reached or host not in active}
         if self._task.any_errors_fatal and any(item.get("status") == "failed" for item in results.values()):
             active = set(results)  # The others were only stopped.
-        report = model.build(json.loads(json.dumps(results)), active)
+        waiting = later_batches(self, variables) if reached else []
+        report = model.build(json.loads(json.dumps(results)), active, waiting)
         shown = text(report)
         say(shown)
         try:

@@ -115,6 +115,16 @@ options:
         description: Exporters and device plugins to leave alone, besides those that the module's option names.
         type: list
         elements: str
+      job_timeout:
+        description: Seconds that its GPU pods get to end in a driver upgrade. It wins over the module's option.
+        type: int
+      set_proxy:
+        description: With V(false), the plan leaves its runtime's proxy as it is.
+        type: bool
+        default: true
+      proxy:
+        description: The proxy for its runtime, in place of the module's option of that name. An empty map means none.
+        type: dict
       verify:
         description: How its Node is verified. Each key wins over that option of M(gpuops.bringup.gpu_verify_pod).
         type: dict

@@ -17,6 +17,10 @@ options:
     description: With V(false), a pattern that matches nothing is returned all the same.
     type: bool
     default: true
+  reports:
+    description: The play writes a report. If no host matches, that error replaces the one in C(gpu_report_dir).
+    type: bool
+    default: false
   otherwise:
     description: The pattern to return if the first matches no host, and there is no C(--limit).
     type: str
@@ -35,12 +39,17 @@ _list:
   elements: str
 """
 
+from contextlib import suppress
 from typing import Any
 
 from ansible import context
 from ansible.errors import AnsibleError
 from ansible.inventory.manager import InventoryManager
 from ansible.plugins.lookup import LookupBase
+from ansible.vars.manager import VariableManager
+
+from ..module_utils._findings import Finding
+from ..plugin_utils._report import outdated
 
 
 class LookupModule(LookupBase):
@@ -60,9 +69,28 @@ class LookupModule(LookupBase):
             if self.get_option("otherwise") and not limit:
                 return [self.get_option("otherwise")]
             within = f" within --limit {limit}" if limit else ""
-            raise AnsibleError(
-                f"no host matches '{','.join(patterns)}'{within} (no-hosts-matched). "
+            cause = Finding(
+                "no-hosts-matched",
+                f"no host matches '{','.join(patterns)}'{within}",
                 "Give an inventory with -i, and put the GPU hosts in the group gpu_nodes or name them with "
-                "-e gpu_hosts=PATTERN."
+                "-e gpu_hosts=PATTERN",
             )
+            if self.get_option("reports"):
+                outdated.replace(self._report_folder(variables), cause)
+            raise AnsibleError(f"{cause.summary} ({cause.code}). {cause.fix}.")
         return patterns
+
+    def _report_folder(self, variables: Any) -> str:
+        """A play without hosts has none of their variables. Of several folders, none is known to be this run's."""
+        if "gpu_report_dir" in variables:
+            return str(self._templar.template(variables["gpu_report_dir"]))
+        inventory = InventoryManager(self._loader, variables.get("ansible_inventory_sources"))
+        manager, folders = VariableManager(self._loader, inventory), set()
+        for host in inventory.get_hosts("gpu_nodes" if "gpu_nodes" in inventory.groups else "all"):
+            known = {**manager.get_vars(host=host), **variables}
+            with suppress(AnsibleError):
+                folders.add(
+                    self._templar.copy_with_new_env(available_variables=known).template(known.get("gpu_report_dir"))
+                )
+        folders.discard(None)
+        return str(folders.pop()) if len(folders) == 1 else ""

@@ -35,6 +35,17 @@ TEST: dict[str, Any] = {
     },
 }
 
+# Passwords are hidden by their field, since no_log would mask their text wherever it occurs in a result.
+PROXY: dict[str, Any] = {
+    "type": "dict",
+    "options": {
+        "http": {},
+        "https": {},
+        "no_proxy": {"type": "list", "elements": "str"},
+        "ca_file": {"type": "path"},
+    },
+}
+
 HOSTS: dict[str, Any] = {
     "type": "list",
     "elements": "dict",
@@ -51,6 +62,9 @@ HOSTS: dict[str, Any] = {
         "settings": {"type": "dict", "default": {}},
         "allow_disruption": {"type": "bool"},
         "keep": {"type": "list", "elements": "str"},
+        "job_timeout": {"type": "int"},
+        "set_proxy": {"type": "bool", "default": True},
+        "proxy": {"type": "dict"},
         "verify": {
             "type": "dict",
             "options": {
@@ -67,17 +81,6 @@ HOSTS: dict[str, Any] = {
 }
 
 VERIFY_IMAGE = "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"
-
-# Passwords are hidden by their field, since no_log would mask their text wherever it occurs in a result.
-PROXY: dict[str, Any] = {
-    "type": "dict",
-    "options": {
-        "http": {},
-        "https": {},
-        "no_proxy": {"type": "list", "elements": "str"},
-        "ca_file": {"type": "path"},
-    },
-}
 
 MIRROR: dict[str, Any] = {
     "type": "dict",

@@ -13,6 +13,7 @@ description:
   - On RKE2, k3s and k0s, the variables reach containerd alone. The CA is trusted by the runtime alone.
   - Servers of RKE2, k3s and k0s restart one at a time.
   - The proxy is tried first. One that another tool set is kept, if it can be reached and takes its login.
+  - What the host can pull directly stays direct. Each known registry is tried when the settings change.
 author: gpuops.bringup maintainers
 extends_documentation_fragment:
   - gpuops.bringup.options
@@ -29,6 +30,11 @@ options:
     type: str
   also_direct:
     description: More for O(proxy.no_proxy), such as the cluster's own ranges.
+    type: list
+    elements: str
+    default: []
+  registries:
+    description: Registries that the cluster pulls from, as C(host) or C(host:port), besides those in the host's files.
     type: list
     elements: str
     default: []
@@ -85,6 +91,7 @@ ARGUMENTS: Params = {
     "proxy": PROXY,
     "ca": {},
     "also_direct": {"type": "list", "elements": "str", "default": []},
+    "registries": {"type": "list", "elements": "str", "default": []},
     "gpu_pods": {"type": "list", "elements": "str", "default": []},
     "allow_disruption": {"type": "bool", "default": False},
     "state": {"choices": ["present", "absent"], "default": "present"},

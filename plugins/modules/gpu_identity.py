@@ -24,10 +24,6 @@ options:
     description: What the host's entry in the option C(hosts) of the cluster modules is to hold.
     type: dict
     default: {}
-  settings:
-    description: What must be the same on all hosts of a play, by name.
-    type: dict
-    default: {}
 """
 
 EXAMPLES = r"""
@@ -41,7 +37,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 entry:
-  description: O(entry), with a digest of each setting. It holds no secret.
+  description: O(entry), with digests of the cluster's options. It holds no secret.
   returned: always
   type: dict
 findings:

@@ -9,6 +9,8 @@ short_description: Plan the bring-up of GPU nodes, and find what would stop it
 version_added: 0.1.0
 description:
   - Turns host facts, one look at the cluster and the settings into a plan. It changes nothing.
+  - A host with no SSH, that the operator has yet to come onto, is looked at from a short-lived privileged pod. That is
+    left out under C(--check).
   - It reports findings and does not fail on them. It fails only if it cannot read the cluster, the chart or the values.
 author: gpuops.bringup maintainers
 extends_documentation_fragment:
@@ -21,6 +23,13 @@ extends_documentation_fragment:
   - gpuops.bringup.options.values
   - gpuops.bringup.options.release
 options:
+  driver_version:
+    description: The operator's driver at a first install. An existing release that has another is an error.
+    type: str
+  earlier_batch:
+    description: Under C(--check) and C(serial), the RV(derived_values) and RV(changes) of the batch that would have
+      changed the release.
+    type: dict
   keep:
     description: Names of exporters and device plugins to leave alone.
     type: list
@@ -85,6 +94,16 @@ conflicts:
     decide it.
   returned: when a plan was made
   type: dict
+changes:
+  description: Each step, with its C(host) (null for the cluster), the C(action), which C(pods) feel it, and the way to
+    C(undo) it.
+  returned: when a plan was made
+  type: list
+  elements: dict
+to_remember:
+  description: The faults that the hosts showed, for the option of M(gpuops.bringup.gpu_node_failures).
+  returned: success
+  type: dict
 hold:
   description: The Nodes that the operator will be kept off.
   returned: when a plan was made
@@ -119,6 +138,8 @@ ARGUMENTS: Params = {
     **CLUSTER,
     **RELEASE,
     "hosts": {**HOSTS, "required": True},
+    "driver_version": {},
+    "earlier_batch": {"type": "dict"},
     "keep": KEEP,
     "verify_namespace": {},
     "verify_image": {"default": VERIFY_IMAGE},

@@ -8,8 +8,8 @@ module: gpu_settings
 short_description: Check the variables of all the collection's roles
 version_added: 0.1.0
 description:
-  - Checks every variable that is set against the roles' argument specs, so that a later role's cannot fail the run
-    half way. It warns of a variable whose name is nearly one of ours.
+  - Checks the first host's variables against the roles' argument specs. Each cluster task checks those of all hosts.
+  - Replaces an earlier report in C(gpu_report_dir) with one that says that this run has not finished.
   - It refuses the strategies C(free) and C(host_pinned).
   - It runs on the controller. Each host's C(gpu_result) starts from its result.
 author: gpuops.bringup maintainers

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 
-from ._local_action import LocalAction
+from ._role_action import RoleAction
 
 with contextlib.suppress(ImportError):  # Imported before Ansible forks, it is paid for once in a run.
     import kubernetes  # noqa: F401
@@ -14,5 +14,5 @@ with contextlib.suppress(ImportError):  # Imported before Ansible forks, it is p
 gc.freeze()
 
 
-class ClusterAction(LocalAction):
+class ClusterAction(RoleAction):
     pass

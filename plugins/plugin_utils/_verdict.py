@@ -6,6 +6,7 @@ import time
 from typing import Any, Mapping
 
 from ..module_utils._findings import ERROR, WARNING, Finding, unreachable
+from ..module_utils._state.failures import EARLIER
 
 _PROVED = ("passed", "busy")
 _OF_THE_RUN = ("play", "started", "stages")
@@ -26,12 +27,11 @@ def host_result(host: str, before: Mapping[str, Any], outcome: Mapping[str, Any]
             else [Finding("task-failed", "a task failed", fix, list(filter(None, said))).as_dict()]
         )
     new = [{**finding, "node": node} if own else finding for finding in reported if finding["node"] in (node, None)]
-    # An earlier error is over if the host has come this far again.
-    findings = [
-        *new,
-        *(finding for finding in before.get("findings", ()) if finding["severity"] != ERROR and finding not in new),
-    ]
     row: Mapping[str, Any] = next((row for row in outcome.get("nodes", ()) if row["name"] == node), {})
+    # An earlier error is over if the host has come this far again. A proof says anew what is still remembered.
+    earlier = [finding for finding in before.get("findings", ()) if finding["severity"] != ERROR and finding not in new]
+    tested = row.get("proved") is not None
+    findings = [*new, *(finding for finding in earlier if not (tested and finding["summary"].startswith(EARLIER)))]
     figures = {key: before.get(key) if row.get(key) is None else row[key] for key in _FIGURES}
     if any(finding["severity"] == ERROR for finding in findings):
         status = "failed"

@@ -9,6 +9,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from plugins.module_utils._entry import Call
 from plugins.module_utils._release import offline
 from plugins.plugin_utils import _settings
+from plugins.plugin_utils._variables import variables as table
 from tests import codes, variables
 
 PROJECT = codes.PROJECT
@@ -63,7 +64,7 @@ def test_examples_use_real_variables_and_options(name, request):
             assert not (value and ArgumentSpecValidator(spec).validate(value).error_messages)
         elif key.startswith("gpu_") and key != "gpu_nodes":
             assert f"`{key}`" in known
-            assert value is None or not list(_settings.check([key], lambda _, value=value: value))
+            assert key not in table() or _settings.checked(table()[key], value)[1] is None
         if key == "gpu_operator_values" and value and os.environ.get("GPU_OPERATOR_CHART"):
             request.getfixturevalue("helm")
             options = dict.fromkeys(("version", "proxy", "mirror", "kubernetes_version"))

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import ipaddress
+from collections import Counter
 from dataclasses import dataclass, field, replace
-from typing import Any, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
 from .._findings import INFO, Finding, StopError, listed
 from .._host.model import HostFacts
 from .._model.consent import Consent
+from .disagreement import settings_differ
 from .nodes import not_found
 from .objects import Obj, name_of, search
 
@@ -17,7 +19,7 @@ NOT_VISITED = Finding(
     "hosts were not visited, so only what the cluster knows was used",
     "for these too, give an inventory of hosts that Ansible can reach",
     [
-        "not checked: the PCI bus, the driver's and the fabric's health, Secure Boot, the runtime's config",
+        "not checked: the PCI bus, the kernel's log, the fabric's health, Secure Boot, the runtime's handlers",
         "not done: the runtime's handler and proxy, removing an exporter from a host, the self-test",
     ],
     severity=INFO,
@@ -28,7 +30,7 @@ NOT_VISITED = Finding(
 class Host:
     """A host is not `active` once it has failed or proved unreachable.
 
-    `allow_disruption`, `keep` and `verify` are its own settings. Where one is missing, the module's option holds.
+    `allow_disruption`, `keep`, `verify` and `proxy` are its own. Where one is missing, the module's option holds.
     """
 
     name: str
@@ -42,6 +44,8 @@ class Host:
     allow_disruption: bool | None = None
     keep: Sequence[str] = ()
     verify: Mapping[str, Any] = field(default_factory=dict)
+    set_proxy: bool = True
+    proxy: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)
@@ -57,17 +61,9 @@ def read_hosts(entries: Sequence[Mapping[str, Any]]) -> list[Host]:
     """The hosts of this run, which must agree on the settings of the whole cluster."""
     entries = [entry for entry in entries if entry["in_run"]]
     for setting in {name for entry in entries for name in entry["settings"]}:
-        groups: dict[str, list[str]] = {}
-        for entry in entries:
-            groups.setdefault(str(entry["settings"].get(setting)), []).append(entry["name"])
-        if len(groups) > 1:
-            summary = f"the hosts of this play differ in {setting}, but one play serves one cluster"
-            fix = "give them one value, or import the playbook once for each cluster with its own gpu_hosts"
-            seen = [
-                f"{'another' if index else 'one'} value on {listed(names)}"
-                for index, names in enumerate(groups.values())
-            ]
-            raise StopError(Finding("settings-differ", summary, fix, seen))
+        differing = settings_differ(setting, {entry["name"]: entry["settings"].get(setting) for entry in entries})
+        if differing:
+            raise StopError(differing)
     return [_host(entry) for entry in entries]
 
 
@@ -107,6 +103,8 @@ def _host(entry: Mapping[str, Any]) -> Host:
         entry["allow_disruption"],
         entry["keep"] or (),
         {key: value for key, value in (entry["verify"] or {}).items() if value is not None},
+        entry["set_proxy"],
+        entry["proxy"],
     )
 
 
@@ -130,10 +128,32 @@ def match(hosts: Sequence[Host], nodes: Sequence[Obj]) -> Matches:
             )
             findings.append(_ambiguous(host.name, f"it fits {listed(found)}") if found else missing)
     for name, rivals in claims.items():
-        if len(rivals) > 1:
+        if len(rivals) > 1 and any(host.active for host in rivals):
             findings.append(_ambiguous(name, f"the hosts {listed(host.name for host in rivals)} all fit this Node"))
     usable = {name: rivals[0] for name, rivals in claims.items() if len(rivals) == 1 and rivals[0].active}
-    return Matches(names, usable, findings)
+    strangers = list(_other_machines(usable, nodes))
+    for finding in strangers:
+        del usable[str(finding.node)]
+    return Matches(names, usable, findings + strangers)
+
+
+def _other_machines(hosts: Mapping[str, Host], nodes: Sequence[Obj]) -> Iterator[Finding]:
+    """An ID that several Nodes report, as clones and kubelets in containers do, says nothing about any of them."""
+    reported = {
+        name_of(node): {(kind, str(text).lower()) for kind, text in node["status"].get("nodeInfo", {}).items() if text}
+        for node in nodes
+    }
+    counts = Counter(pair for pairs in reported.values() for pair in pairs)
+    for name, host in hosts.items():
+        own = host.facts.identity if host.facts else {}
+        seen = [
+            f"{kind} is {own[kind]} on the host {host.name}, and {text} on the Node"
+            for kind, text in sorted(reported[name])
+            if own.get(kind) not in (None, "", text) and counts[kind, text] == 1
+        ]
+        if seen:
+            fix = "check its ansible_host, gpu_node_name and the kubeconfig; if its ID was changed, restart its kubelet"
+            yield Finding("host-not-the-node", "the host is another machine than its Node", fix, seen, name)
 
 
 def _keys(host: Host) -> list[tuple[str, str]]:

@@ -15,6 +15,7 @@ from .files import find_program, host_path, listing, pairs, read
 from .model import HOST, OPERATOR, HostFacts, Toolkit
 
 _OPERATOR_RUNTIME = "usr/local/nvidia/toolkit/nvidia-container-runtime"
+_IDENTITY = {"machineID": "etc/machine-id", "systemUUID": "sys/class/dmi/id/product_uuid"}
 
 
 def gather(root: Path, nvidia_smi: str | None) -> HostFacts:
@@ -38,6 +39,7 @@ def gather(root: Path, nvidia_smi: str | None) -> HostFacts:
         kernel.observe(root),
         fabric.result(),
         exporters.manifests(root, platform),
+        {name: read(root / path).lower() for name, path in _IDENTITY.items()},
     )
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Iterator
 
 SETTINGS_FOLDER = "/etc/gpuops-bringup"
+SETTINGS_DIGEST = "GPUOPS_SETTINGS"  # A line of runtime.env in that folder, by which a plan knows if it will change.
 OWED_FOLDER = "/run/gpuops-bringup"
 _PROGRAM_FOLDERS = ("usr/bin", "usr/sbin", "bin", "sbin", "opt/bin", "usr/local/bin", "usr/local/sbin")
 

@@ -52,7 +52,8 @@ class Runtime:
     """`handlers` maps each handler to the program that it runs, as the runtime itself reads its config.
 
     `systemd_cgroup` lists the handlers that have it on, and `odd_case` those with a `BinaryName` in another case.
-    `newest_config_version` is the one that it migrates its file to.
+    `newest_config_version` is the one that it migrates its file to. With `untyped_handlers`, the file has handlers and
+    leaves their `runtime_type` to the default. `proxy_settings` is a digest of what our proxy was written from.
     """
 
     name: str | None = None
@@ -75,11 +76,16 @@ class Runtime:
     has_our_proxy: bool = False
     kubelet_cgroup_driver: str | None = None
     restart_owed: bool = False
+    untyped_handlers: bool = False
+    proxy_settings: str | None = None
 
 
 @dataclass
 class HostFacts:
-    """`manifests` has the kinds in each file that a server of RKE2 or k3s applies."""
+    """`manifests` has the kinds in each file that a server of RKE2 or k3s applies.
+
+    `identity` has the machine's IDs, under the names by which a kubelet reports them.
+    """
 
     gpus: list[Gpu]
     driver: Driver
@@ -91,6 +97,7 @@ class HostFacts:
     kernel: Kernel = field(default_factory=Kernel)
     fabric: Fabric = field(default_factory=Fabric)
     manifests: dict[str, list[str]] = field(default_factory=dict)
+    identity: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_dict(cls, facts: Mapping[str, Any]) -> HostFacts:
@@ -105,6 +112,7 @@ class HostFacts:
             Kernel(**facts["kernel"]),
             Fabric(**facts["fabric"]),
             facts["manifests"],
+            facts.get("identity", {}),
         )
 
     @property

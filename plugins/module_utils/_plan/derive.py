@@ -34,9 +34,13 @@ def derive(
     }
     if not all(machine.gets_cdi(from_operator=from_operator) for machine in machines):
         flat["cdi.enabled"] = False
-    settings = Counter(tuple(_toolkit_env(machine).items()) for machine in machines).most_common(1)[0][0]
+    settings = dict(Counter(tuple(_toolkit_env(machine).items()) for machine in machines).most_common(1)[0][0])
+    if any(machine.has_older_config for machine in machines):
+        settings.setdefault("RUNTIME_CONFIG_SOURCE", "file")
     if from_operator and settings:
-        flat["toolkit.env"] = env_list(dict(settings))
+        flat["toolkit.env"] = env_list(settings)
+    if any(machine.has_mig for machine in machines):
+        flat["migManager.enabled"] = False
     if monitors and get(user, "dcgmExporter.enabled", True) and get(user, f"{MONITOR}.enabled", True):
         flat[MONITOR] = values_for(monitors, site.namespace)
     paths = [OPERAND_TOLERATIONS, NFD_TOLERATIONS]

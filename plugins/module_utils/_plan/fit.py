@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import re
-from typing import Iterator, Sequence
+from typing import Collection, Iterator, Sequence
 
 from .._cluster import nodes
 from .._cluster.objects import full_name, labels_of, namespace_of, pod_spec
 from .._diagnosis.snapshot import is_nfd
-from .._findings import Finding, listed
+from .._findings import ERROR, WARNING, Finding, listed
 from .._host import pci
 from .._host.model import NONE
 from .._release.images import driver_os
-from .._release.operands import DISCOVERY, DRIVER, PLUGIN
+from .._release.operands import ALL, DISCOVERY, DRIVER, MIG_MANAGER, PLUGIN, TOOLKIT, Operand
 from .._release.site import Site
 from .._values.plugin import version_of
 from .._values.tree import Values, get
 from . import runtime
 from .derive import NFD_TOLERATIONS, OPERAND_TOLERATIONS
-from .machine import Machine
+from .machine import OFF_THE_PATH, Machine
 from .runtime import IN_VALUES
 
 _LAST_BRANCHES = ((pci.MAXWELL, 470), (pci.TURING, 580))  # For GPUs before each generation.
@@ -26,13 +26,18 @@ _BLACKWELL_BRANCH = 570
 _GB10, _GB10_PLUGIN = "0x2e12", (0, 17, 4)
 
 
-def misfits(machine: Machine, site: Site, values: Values) -> Iterator[Finding]:
+def misfits(machine: Machine, site: Site, values: Values, starting: Collection[Operand] = ALL) -> Iterator[Finding]:
+    """`starting` are the components that this run starts on the node, for the first time or anew."""
+    gets_driver = machine.facts.driver.source == NONE or (DRIVER in starting and not machine.has_driver)
     if not DRIVER.enabled(values) and not machine.has_driver and machine.seen:
         fix = f"install the driver on the host, or set driver.enabled: true {IN_VALUES}"
         yield Finding("driver-missing", "the host has no driver of its own, and the operator is set to bring none", fix)
-    elif machine.facts.driver.source == NONE and not get(values, "driver.nvidiaDriverCRD.enabled"):
+    elif gets_driver and not get(values, "driver.nvidiaDriverCRD.enabled"):
         yield from operators_driver(machine, values)
-    yield from runtime.findings(machine, values)
+    if DRIVER in starting and DRIVER.enabled(values) and labels_of(machine.node).get(DRIVER.label) != "false":
+        yield from _lost_to_the_driver(machine)
+    yield from _lost_to_the_mig_manager(machine, values, ERROR if MIG_MANAGER in starting else WARNING)
+    yield from runtime.findings(machine, values, toolkit_starts=TOOLKIT in starting)
     yield from _plugin_for_gpu(machine, values)
     yield from _taints(machine, site, values)
 
@@ -67,6 +72,36 @@ def mixed_os(machines: Sequence[Machine], site: Site, values: Values) -> list[Fi
         ],
     )
     return [finding.on(machine.name) for machine in machines if machine.name in odd] if site.release else [finding]
+
+
+def _lost_to_the_driver(machine: Machine) -> Iterator[Finding]:
+    """Unless it finds nvidia-smi on the host's path, the driver's pod unloads the module and unbinds vfio-pci."""
+    set_aside = [
+        f"GPU {gpu.pci_address} is bound to {gpu.kernel_driver}"
+        for gpu in machine.facts.gpus
+        if "vfio" in (gpu.kernel_driver or "")
+    ]
+    if set_aside and not machine.has_driver:
+        summary = "the operator's driver would take the GPUs that are set aside for virtual machines"
+        yield Finding("driver-takes-vfio-gpus", summary, "install the driver on the host, which leaves them", set_aside)
+    if machine.has_driver and (machine.facts.driver.nvidia_smi or "").startswith(("/home/kubernetes/", OFF_THE_PATH)):
+        summary = "the operator would not find the host's nvidia-smi, and would unload its driver"
+        fix = f"set driver.enabled: false {IN_VALUES}, or link nvidia-smi into /usr/bin"
+        yield Finding("driver-not-on-path", summary, fix)
+
+
+def _lost_to_the_mig_manager(machine: Machine, values: Values, severity: str) -> Iterator[Finding]:
+    """Whenever it starts, it applies the node's label; and the operator gives a node with none its default."""
+    labels = labels_of(machine.node)
+    layout = labels.get("nvidia.com/mig.config") or get(values, "migManager.config.default", "all-disabled")
+    runs = MIG_MANAGER.enabled(values) and labels.get(MIG_MANAGER.label) != "false"
+    if runs and machine.has_mig and layout == "all-disabled":
+        fix = (
+            f"label the node nvidia.com/mig.config with the profile that it has, or set migManager.enabled: false "
+            f"{IN_VALUES}; to give the instances up, turn MIG off on the host"
+        )
+        summary = "the operator's MIG manager would destroy MIG instances that it did not make"
+        yield Finding("mig-made-by-hand", summary, fix, severity=severity)
 
 
 def _plugin_for_gpu(machine: Machine, values: Values) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from .._cluster import hardware, nodes
 from .._cluster.hardware import Hardware
-from .._cluster.objects import Obj, name_of
+from .._cluster.objects import Obj, labels_of, name_of
 from .._findings import Finding
 from .._host.faults import faults as host_faults
 from .._host.kubelet import CONTAINERD, CRIO, DOCKER
@@ -16,10 +16,12 @@ from .._host.platforms import PLATFORMS, Platform
 from .._release import holds
 from .._runtime.config_file import config_invalid
 
+OFF_THE_PATH = "(not on the path)"  # In place of the path of an nvidia-smi that a pod did not find.
+
 
 @dataclass(frozen=True)
 class Machine:
-    """If the host was not `seen`, its facts are the few that its Node tells."""
+    """If the host was not `seen`, its facts are the few that its Node, or a pod on it, tells."""
 
     host: str
     node: Obj
@@ -64,6 +66,20 @@ class Machine:
         if self.runtime == CONTAINERD:
             return not self.platform.generates_config or bool(self.platform.manifests)
         return self.runtime in (DOCKER, CRIO)
+
+    @property
+    def has_older_config(self) -> bool:
+        """Would a drop-in of the version that containerd 2 prints be later than its file? RKE2 and k3s import none."""
+        runtime = self.facts.runtime
+        newest = runtime.newest_config_version or 0
+        return newest >= 3 and newest > (runtime.config_version or newest) and not self.platform.manifests
+
+    @property
+    def has_mig(self) -> bool:
+        """Is MIG mode on, with no layout that the operator was told to keep?"""
+        told = labels_of(self.node).get("nvidia.com/mig.config", "all-disabled") != "all-disabled"
+        sliced = any("mig-" in name and count for name, count in nodes.gpu_resources(self.node).items())
+        return not told and (sliced or any(gpu.mig_mode == "Enabled" for gpu in self.facts.gpus))
 
     def gets_cdi(self, *, from_operator: bool) -> bool:
         """The operator's toolkit turns CDI on, in any containerd that has it. We leave that switch as it is."""

@@ -12,7 +12,11 @@ from .._findings import WARNING, Finding
 from .._release.request import Request
 from .._release.site import Site
 
-NO_STEPS: dict[str, Any] = {"runtime": {}, "runtime_proxy": {"hosts": {}}, "conflicts": {"cluster": [], "hosts": {}}}
+NO_STEPS: dict[str, Any] = {
+    "runtime": {},
+    "runtime_proxy": {"hosts": {}},
+    "conflicts": {"cluster": [], "hosts": {}, "changes": []},
+}
 
 
 def findings(api: Api, site: Site, request: Request) -> list[Finding]:

@@ -3,33 +3,29 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, Iterable, Iterator, Mapping, Sequence
 
-from .._cluster import hardware, hosts, rights, workloads
+from .._cluster import hardware, hosts, rights
 from .._cluster.api import Api
-from .._cluster.objects import full_name, name_of, require_namespace_name
+from .._cluster.objects import require_namespace_name
 from .._conflicts.decide import Situation
-from .._core.redact import redact
 from .._diagnosis.chain import NO_GPU_NODES
 from .._entry import Call
-from .._findings import Finding, errors, result, unreachable
-from .._host.kubelet import DOCKER
-from .._host.model import OPERATOR
+from .._findings import WARNING, Finding, errors, result, unreachable
 from .._metrics.observe import monitors
 from .._release import change as changes
-from .._release import guards, holds
+from .._release import guards
 from .._release import site as sites
-from .._release.change import INSTALL, UPGRADE, Change
 from .._release.helm import workspace
-from .._release.operands import TOOLKIT
 from .._release.request import Request
 from .._release.site import Site
-from .._release.summary import changed_lines
-from .._runtime.containerd import SERVICE
-from .._runtime.service import restart_stops_containers
+from .._state import failures
+from .._upgrade.target import require_one_version
+from .._values.chart import Chart
 from .._values.problems import INVALID
-from .._values.tree import Values
-from . import conflicts, fit, network, olm, runtime, unseen
+from .._values.tree import Values, get, merge, nest
+from . import conflicts, look, network, objections, olm, outline, starting, unseen
 from .derive import derive
 from .machine import Machine, faults
 from .rights import needed_rights
@@ -41,62 +37,84 @@ def run(call: Call) -> dict[str, Any]:
     play = hosts.read_hosts(call.params["hosts"])
     request = Request.from_params(call.params)
     require_namespace_name(call.params["verify_namespace"] or "default")
+    require_one_version(call.params["driver_version"], get(request.settings.values, "driver.version"))
     api = Api(call.params)
     site = sites.observe(api, call.params["namespace"])
     matches = hosts.match(play, list(site.nodes.values()))
     scope = sorted(set(matches.names.values()).intersection(site.nodes))
-    machines = [_machine(site, name, host) for name, host in matches.usable.items() if host.facts or not host.ssh]
-    findings = matches.findings + [finding.on(machine.name) for machine in machines for finding in faults(machine)]
-    findings += [_no_facts(name, host) for name, host in matches.usable.items() if host.ssh and not host.facts]
-    findings += [finding for machine in machines for finding in _expectations(machine, matches.usable[machine.name])]
+    machines, findings = _machines(call, api, site, request, matches.usable)
+    findings += matches.findings
     plan: dict[str, Any] = {"hosts": matches.names, "scope": scope, "nodes": list(map(_row, machines))}
+    findings += [finding for name in scope for finding in failures.remembered(site.nodes[name], WARNING)]
+    learnt = {item.name: failures.to_annotate(item.node, _failed_checks(item)) for item in machines if item.seen}
+    plan["to_remember"] = {name: notes for name, notes in learnt.items() if any(notes.values())}
     sound = _without(machines, findings)
     if site.openshift:
         findings += olm.findings(api, site, request)
         plan.update(olm.NO_STEPS)
     elif sound:
         with workspace() as helm:
-            change = changes.prepare(
-                api,
-                helm,
-                site,
-                request,
-                lambda chart: changes.known_to(
-                    chart, derive(sound, site, chart.defaults, request.settings.values, monitors(api))
-                ),
-            )
+            change = changes.prepare(api, helm, site, request, partial(_derived, call, api, site, request, sound))
             findings += guards.check(api, helm, site, request, change, scope)
         if not any(finding.code in _UNUSABLE for finding in errors(findings)):
-            findings += _fit(api, site, request, change, sound)
+            consent = request.consent(site.nodes)
+            findings += objections.to(api, site, change, sound, consent)
+            findings += objections.driver_version(call.params["driver_version"], change, sound)
             fitting = _without(sound, findings)
-            facts = {machine.name: machine.facts for machine in machines}
             situation = Situation(
                 [machine.name for machine in fitting],
                 scope,
                 change.effective,
                 site.namespace,
                 call.params["keep"],
-                hosts.consent(call.params["hosts"], list(site.nodes.values()), default=request.allow_disruption),
+                consent,
                 site.nodes,
-                facts,
+                {machine.name: machine.facts for machine in machines},
                 hosts.keeps(call.params["hosts"], list(site.nodes.values())),
             )
             rivals = conflicts.plan(api, site, fitting, situation)
             ready = _without(fitting, rivals.findings)
-            held = holds.decide(
-                site.nodes.values(), {machine.name for machine in ready}, first_install=change.action == INSTALL
-            )
             findings += rivals.findings + rights.missing(
                 api, needed_rights(site, change, rivals.going, call.params["verify_namespace"])
             )
-            plan.update(
-                _steps(site, change, ready, held),
-                conflicts=rivals.step,
-                **network.steps(api, site, request, change, ready, call.params["verify_image"]),
-            )
+            plan["conflicts"] = rivals.step
+            plan.update(network.steps(api, site, request, change, ready, matches.usable, call.params["verify_image"]))
+            plan.update(outline.of(api, site, change, ready, plan, call.params["earlier_batch"]))
     elif not findings:
         findings.append(NO_GPU_NODES)
     return {**result(findings, **plan), "failed": False}
+
+
+def _machines(
+    call: Call, api: Api, site: Site, request: Request, usable: Mapping[str, hosts.Host]
+) -> tuple[list[Machine], list[Finding]]:
+    """Each host with its Node, and what is wrong with it whatever the values are."""
+    machines = {name: _machine(site, name, host) for name, host in usable.items() if host.facts or not host.ssh}
+    findings = [_no_facts(name, host) for name, host in usable.items() if host.ssh and not host.facts]
+    installs = not site.openshift and (site.release or not site.policy)
+    unknown = [
+        machine
+        for machine in machines.values()
+        if installs and not machine.seen and starting.is_new(machine, site) and not errors(faults(machine))
+    ]
+    if unknown and call.check_mode:
+        findings += [look.NOT_IN_CHECK_MODE.on(machine.name) for machine in unknown]
+    elif unknown:
+        images = {name: host.verify.get("image") or call.params["verify_image"] for name, host in usable.items()}
+        seen, refusals = look.at(api, site, unknown, images, request.mirror, call.progress)
+        machines.update({machine.name: machine for machine in seen})
+        findings += refusals
+    findings += [finding.on(name) for name, machine in machines.items() for finding in faults(machine)]
+    findings += [finding for name, machine in machines.items() for finding in _expectations(machine, usable[name])]
+    return list(machines.values()), findings
+
+
+def _derived(call: Call, api: Api, site: Site, request: Request, machines: Sequence[Machine], chart: Chart) -> Values:
+    if call.params["earlier_batch"]:
+        return dict(call.params["earlier_batch"]["derived_values"])
+    values = derive(machines, site, chart.defaults, request.settings.values, monitors(api))
+    asked = call.params["driver_version"]
+    return changes.known_to(chart, merge(values, nest("driver.version", asked) if asked else {}))
 
 
 def _machine(site: Site, name: str, host: hosts.Host) -> Machine:
@@ -104,6 +122,10 @@ def _machine(site: Site, name: str, host: hosts.Host) -> Machine:
     return Machine(
         host.name, node, host.facts or unseen.facts_of(node, has_operator=bool(site.policy)), bool(host.facts)
     )
+
+
+def _failed_checks(machine: Machine) -> dict[str, list[Finding]]:
+    return {check: found for check, found in failures.of_host(machine.facts).items() if errors(found)}
 
 
 def _expectations(machine: Machine, host: hosts.Host) -> Iterator[Finding]:
@@ -128,40 +150,3 @@ def _row(machine: Machine) -> dict[str, Any]:
     known = machine.hardware
     count = len(machine.facts.container_gpus) if machine.seen else known.count
     return {"name": machine.name, "gpus": count, "model": ", ".join(known.models) or None, "driver": known.driver}
-
-
-def _fit(api: Api, site: Site, request: Request, change: Change, machines: Sequence[Machine]) -> Iterator[Finding]:
-    values = change.effective
-    yield from (finding.on(machine.name) for machine in machines for finding in fit.misfits(machine, site, values))
-    yield from fit.mixed_os(machines, site, values)
-    yield from _runtime_findings(api, machines, values, allow_disruption=request.allow_disruption)
-
-
-def _runtime_findings(
-    api: Api, machines: Sequence[Machine], values: Values, *, allow_disruption: bool
-) -> Iterator[Finding]:
-    for machine in machines:
-        step, view = runtime.step(machine, values), machine.facts.runtime
-        restarts = step.pending if step else TOOLKIT.enabled(values) and machine.facts.toolkit.source != OPERATOR
-        # Docker is reloaded, not restarted.
-        if restarts and machine.runtime != DOCKER and view.restart_stops_containers and not allow_disruption:
-            pods = map(full_name, workloads.pods_on(api, [machine.name]))
-            yield restart_stops_containers(view.unit or SERVICE, *pods).on(machine.name)
-
-
-def _steps(site: Site, change: Change, ready: Sequence[Machine], held: holds.Holds) -> dict[str, Any]:
-    steps = {machine.host: runtime.step(machine, change.effective) for machine in ready}
-    return {
-        "release": {
-            "name": site.name,
-            "namespace": site.namespace,
-            "action": change.action,
-            "version": change.chart.version,
-            "changes": changed_lines(site, change) if change.action == UPGRADE else [],
-        },
-        "release_values": redact(change.values),
-        "derived_values": change.record.derived if change.action == INSTALL else {},
-        "runtime": {host: vars(step) for host, step in steps.items() if step},
-        "hold": list(map(name_of, held.place)),
-        "lift": list(map(name_of, held.lift)),
-    }

@@ -12,11 +12,13 @@ from .._host.platforms import STANDARD
 from .._release.operands import TOOLKIT
 from .._runtime.advice import overwritten
 from .._runtime.containerd import HANDLER, cgroups_differ
+from .._values.plugin import version_of
 from .._values.tree import Values, env_of, get
 from .machine import Machine
 
 IN_VALUES = "in gpu_operator_values"
 _OPERATORS_BINARY = "/usr/local/nvidia/toolkit/nvidia-container-runtime"
+_WRITES_DROP_IN, _TYPES_HANDLERS = (1, 18, 0), (1, 20, 0)  # Versions of the toolkit.
 _FIRST_STRICT_VERSION = 4  # containerd 2.3 refuses an import of a later version than the main file.
 
 
@@ -49,11 +51,13 @@ def step(machine: Machine, values: Values) -> RuntimeStep | None:
     return RuntimeStep(machine.runtime, binary, as_default, wrong or (as_default and runtime.default != HANDLER))
 
 
-def findings(machine: Machine, values: Values) -> Iterator[Finding]:
+def findings(machine: Machine, values: Values, *, toolkit_starts: bool = True) -> Iterator[Finding]:
     facts, ours = machine.facts, step(machine, values)
     if TOOLKIT.enabled(values):
         yield from (
-            _for_the_operators_toolkit(machine, values)
+            _for_the_operators_toolkit(
+                machine, values, ERROR if toolkit_starts or not nodes.allocatable(machine.node) else WARNING
+            )
             if machine.runtime == CONTAINERD and not get(values, "cdi.nriPluginEnabled")
             else ()
         )
@@ -143,7 +147,8 @@ def _hazards(machine: Machine, values: Values, ours: RuntimeStep | None) -> Iter
         )
 
 
-def _for_the_operators_toolkit(machine: Machine, values: Values) -> Iterator[Finding]:
+def _for_the_operators_toolkit(machine: Machine, values: Values, severity: str) -> Iterator[Finding]:
+    """`severity` is for what breaks the toolkit's next start. A node that serves GPUs goes on until then."""
     runtime, env = machine.facts.runtime, env_of(values, "toolkit")
     given = str(env.get("CONTAINERD_SOCKET", STANDARD.socket))
     if given.replace("/var/run/", "/run/") != machine.socket and (machine.seen or machine.platform is not STANDARD):
@@ -154,8 +159,6 @@ def _for_the_operators_toolkit(machine: Machine, values: Values) -> Iterator[Fin
             fix,
             [f"CONTAINERD_SOCKET is {given}"],
         )
-    # What follows breaks the toolkit's next start. A node that serves GPUs goes on until then.
-    severity = WARNING if nodes.allocatable(machine.node) else ERROR
     if str(env.get("CONTAINERD_CONFIG")).endswith(".tmpl"):
         summary = "the operator's toolkit is pointed at a Go template, which it would fail on or replace"
         yield Finding(
@@ -176,23 +179,26 @@ def _for_the_operators_toolkit(machine: Machine, values: Values) -> Iterator[Fin
             [f"handler {name}" for name in runtime.odd_case],
             severity=severity,
         )
+    yield from _drop_in(machine, values, severity)
+
+
+def _drop_in(machine: Machine, values: Values, severity: str) -> Iterator[Finding]:
+    """The toolkit gives its drop-in the version of the config that it reads: containerd's dump, or else the file."""
+    runtime, toolkit = machine.facts.runtime, version_of(values, "toolkit") or _TYPES_HANDLERS
     newest = runtime.newest_config_version or 0
-    if (
-        newest >= _FIRST_STRICT_VERSION
-        and newest > (runtime.config_version or newest)
-        and not str(env.get("RUNTIME_CONFIG_SOURCE")).startswith("file")
-    ):
-        summary = (
-            f"the toolkit would write a drop-in of config version {newest}, and containerd would not start with it"
-        )
+    seen = [f"{runtime.config_path} is version {runtime.config_version}"]
+    if not str(env_of(values, "toolkit").get("RUNTIME_CONFIG_SOURCE")).startswith("file"):
+        if machine.has_older_config and toolkit >= _WRITES_DROP_IN:
+            harm = "not start with it" if newest >= _FIRST_STRICT_VERSION else "lose its mirrors and other settings"
+            summary = f"the toolkit would write a drop-in of config version {newest}, and containerd would {harm}"
+            fix = (
+                f"set RUNTIME_CONFIG_SOURCE to file in toolkit.env, or migrate {runtime.config_path} with "
+                "`containerd config migrate`"
+            )
+            yield Finding("runtime-dropin-too-new", summary, fix, seen, severity=severity)
+    elif runtime.untyped_handlers and _WRITES_DROP_IN <= toolkit < _TYPES_HANDLERS and machine.platform is STANDARD:
+        summary = "the toolkit would copy a handler with no runtime_type, and no GPU pod would start"
         fix = (
-            f"migrate {runtime.config_path} with `containerd config migrate`, or set RUNTIME_CONFIG_SOURCE to "
-            "file in toolkit.env"
+            f'add runtime_type = "io.containerd.runc.v2" to the handler in {runtime.config_path}, or use chart v26.7.0'
         )
-        yield Finding(
-            "runtime-dropin-too-new",
-            summary,
-            fix,
-            [f"{runtime.config_path} is version {runtime.config_version}"],
-            severity=severity,
-        )
+        yield Finding("runtime-type-missing", summary, fix, seen, severity=severity)

@@ -6,22 +6,22 @@ from typing import Collection, Iterator
 
 from .._cluster.api import Api
 from .._cluster.nodes import has_gpu, operands_off
-from .._cluster.objects import full_name, labels_of, search
+from .._cluster.objects import full_name, labels_of
 from .._cluster.workloads import gpu_pods_on
 from .._findings import INFO, WARNING, Finding, listed
+from .._model.consent import Consent
 from .._upgrade import marks
-from .._values.tree import get
 from . import chart as charts
-from . import network, review
+from . import disruption, network, review
 from .apply import POD_SECURITY
 from .change import INSTALL, NOTHING, UPGRADE, Change
 from .helm import Helm
-from .operands import DRIVER
 from .request import Request
 from .site import Site, is_before_1_9
 from .summary import changed_lines
 
 ALLOW = "set gpu_allow_disruption: true"
+WAIT_OR_ALLOW = f"wait for these pods to end; or {ALLOW} for their nodes, which interrupts them"
 
 
 def check(
@@ -37,8 +37,10 @@ def check(
         findings += helm.too_old()
     if change.action == INSTALL:
         findings += _pod_security(site)
-    if site.release and (change.action == UPGRADE or change.objects) and not request.allow_disruption:
-        findings += [*_reach(site, change, scope), *(() if request.steered else _running_work(api, site, change))]
+    if site.release and (change.action == UPGRADE or change.objects):
+        consent = request.consent(site.nodes)
+        findings += _reach(site, change, scope, consent)
+        findings += () if request.steered else _running_work(api, site, change, consent)
     if site.release and not request.steered:
         findings += marks.unsteered(site.nodes.values(), change.old, change.new)
     return findings
@@ -47,6 +49,14 @@ def check(
 def served(site: Site) -> list[str]:
     """The GPU nodes that the operator acts on."""
     return [name for name, node in site.nodes.items() if has_gpu(node) and not operands_off(node)]
+
+
+def disruptions(site: Site, change: Change) -> dict[str, list[str]]:
+    if not site.release or change.action != UPGRADE:
+        return {}
+    old = disruption.Side(change.old, site.release.values, site.release.objects)
+    new = disruption.Side(change.new, change.values, change.rendering.objects)
+    return disruption.causes(old, new, {name: site.nodes[name] for name in served(site)})
 
 
 def _release_state(site: Site) -> Iterator[Finding]:
@@ -93,8 +103,8 @@ def _pod_security(site: Site) -> Iterator[Finding]:
         )
 
 
-def _reach(site: Site, change: Change, scope: Collection[str] | None) -> Iterator[Finding]:
-    outside = [] if scope is None else sorted(set(served(site)).difference(scope))
+def _reach(site: Site, change: Change, scope: Collection[str] | None, consent: Consent) -> Iterator[Finding]:
+    outside = [] if scope is None else consent.protected(set(served(site)).difference(scope))
     if outside:
         summary = f"the release would change, and that reaches nodes outside this run: {listed(outside)}"
         yield Finding(
@@ -108,25 +118,11 @@ def _reach(site: Site, change: Change, scope: Collection[str] | None) -> Iterato
         )
 
 
-def _running_work(api: Api, site: Site, change: Change) -> Iterator[Finding]:
-    old, new = change.old, change.new
-    sides = (site.release.objects if site.release else [], change.rendering.objects)
-    drivers = [
-        [{**spec, "upgradePolicy": None} for spec in search("[?kind=='NVIDIADriver'].spec", side)] for side in sides
-    ]
-    own_profiles = get(site.release and site.release.values, "migManager.config") != get(
-        change.values, "migManager.config"
-    )
-    if own_profiles or any(get(old, key) != get(new, key) for key in ("migManager.config.default", "mig")):
-        cause, nodes = "changes MIG", served(site)
-    elif DRIVER.enabled(old) and (DRIVER.restarts(old, new) or drivers[0] != drivers[1]):
-        cause, nodes = (
-            "reloads the driver",
-            [name for name in served(site) if labels_of(site.nodes[name]).get(DRIVER.label) == "true"],
-        )
-    else:
-        return
-    pods = [f"pod {full_name(pod)} on {pod['spec']['nodeName']}" for pod in gpu_pods_on(api, nodes)]
-    if pods:
-        fix = f"wait for these pods to end; or {ALLOW}, which interrupts them"
-        yield Finding("change-interrupts-work", f"the change to the release {cause} under running GPU pods", fix, pods)
+def _running_work(api: Api, site: Site, change: Change, consent: Consent) -> Iterator[Finding]:
+    for cause, nodes in disruptions(site, change).items():
+        pods = [
+            f"pod {full_name(pod)} on {pod['spec']['nodeName']}" for pod in gpu_pods_on(api, consent.protected(nodes))
+        ]
+        if pods:
+            summary = f"the change to the release {cause} under running GPU pods"
+            yield Finding("change-interrupts-work", summary, WAIT_OR_ALLOW, pods)

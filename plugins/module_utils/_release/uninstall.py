@@ -21,10 +21,11 @@ from .._cluster.objects import (
 from .._cluster.resources import CRDS, NAMESPACES, NODES, PODS, SECRETS, Query, Resource
 from .._cluster.watch import Watch
 from .._cluster.workloads import gpu_pods_on
-from .._conflicts.run import SAVED_PREFIX, restore_command
+from .._conflicts.owners import SAVED_PREFIX, restore_command
 from .._entry import Call
-from .._findings import INFO, Finding, StopError, listed, result, stop_on_errors
+from .._findings import INFO, WARNING, Finding, StopError, listed, result, stop_on_errors
 from .._progress import Progress
+from .._state import failures
 from .._upgrade import marks
 from . import guards, holds, lease, network
 from . import site as sites
@@ -74,6 +75,7 @@ def run(call: Call) -> dict[str, Any]:
     if not call.check_mode:
         holds.apply(api, held)
         each(lambda node: api.patch(NODES, node, marks.lift(node)), marked)
+    findings += [finding for node in site.nodes.values() for finding in failures.remembered(node, WARNING)]
     return result(findings, changed=bool(diffs), diff=diffs, hosts=matches.names)
 
 
@@ -83,17 +85,16 @@ def _objections(api: Api, site: Site, scope: Collection[str] | None, params: dic
     elif not (site.record.installed or params["remove_adopted"]):
         summary = f"this collection did not install the release {site.namespace}/{site.name}"
         yield Finding("release-not-ours", summary, "to remove it all the same, set gpu_operator_remove_adopted: true")
-    if params["allow_disruption"]:
-        return
+    consent = hosts.consent(params["hosts"] or (), list(site.nodes.values()), default=params["allow_disruption"])
     served = guards.served(site) if site.release else []
-    outside = set(served).difference(served if scope is None else scope)
+    outside = consent.protected(set(served).difference(served if scope is None else scope))
     if outside:
         summary = f"removing the release reaches nodes outside this run: {listed(outside)}"
         yield Finding("change-beyond-limit", summary, f"run on all GPU nodes, or {guards.ALLOW}")
-    pods = gpu_pods_on(api, {*served, *(scope or ())})
+    pods = gpu_pods_on(api, consent.protected({*served, *(scope or ())}))
     if pods:
-        fix = f"wait for these pods to end; or {guards.ALLOW}, which interrupts them"
-        yield Finding("change-interrupts-work", "GPU pods are running", fix, [f"pod {full_name(pod)}" for pod in pods])
+        seen = [f"pod {full_name(pod)} on {pod['spec']['nodeName']}" for pod in pods]
+        yield Finding("change-interrupts-work", "GPU pods are running", guards.WAIT_OR_ALLOW, seen)
 
 
 def _remove(call: Call, api: Api, site: Site, ours: list[tuple[Resource, Obj]], added: str | None) -> list[Finding]:

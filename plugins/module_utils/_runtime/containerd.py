@@ -51,7 +51,8 @@ def observe(root: Path, platform: Platform) -> Runtime:
     runtime.restart_stops_containers = found.restart_stops_containers
     runtime.unit = None if platform.generates_config else SERVICE
     file = under(root, found.config_path)
-    runtime.config_version = (_version_in(read(file)) or 1) if read(file) else None
+    runtime.config_version = version_of_file(read(file))
+    runtime.untyped_handlers = has_untyped_handlers(read(file))
     if version:
         dump = found.dump(str(file))
         runtime.error = dump.error or None
@@ -100,6 +101,15 @@ def cgroups_differ(runtime: Runtime) -> bool:
         and bool(models)
         and all((name in runtime.systemd_cgroup) != ours for name in models)
     )
+
+
+def version_of_file(config: str) -> int | None:
+    return (_version_in(config) or 1) if config else None
+
+
+def has_untyped_handlers(config: str) -> bool:
+    text = re.sub(r"(?m)^\s*#.*", "", config)
+    return ".runtimes." in text and "runtime_type" not in text
 
 
 def _version_in(config: str) -> int | None:

@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import http.client
 import os
 import re
-import socket
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Mapping
-from urllib.parse import unquote, urlsplit
 
 from .._command import execute
 from .._entry import Call
 from .._findings import INFO, WARNING, Finding, StopError, result
 from .._host import kubelet, platforms
-from .._host.files import SETTINGS_FOLDER, read
+from .._host.files import SETTINGS_DIGEST, SETTINGS_FOLDER, pairs, read
 from .._proxy import Proxy
-from . import service, units
+from . import reach, service, units
 from .transaction import Transaction
 from .units import Unit
 
@@ -30,7 +26,7 @@ _DROP_IN = "/etc/systemd/system/{}.d/zz-gpuops-bringup.conf"
 # systemd shows `Environment=` to every user. It reads this file at each start, with no daemon-reload.
 _LOAD = f"[Service]\nEnvironmentFile=-{ENVIRONMENT}\n"
 _MARK = "GPUOPS_BRINGUP"  # Tells from outside whether the service has started on these files.
-_PROBE_SECONDS = 5
+_DIRECT = "GPUOPS_DIRECT"  # The part of NO_PROXY that we found out by ourselves.
 
 
 def run(call: Call) -> dict[str, Any]:
@@ -42,10 +38,9 @@ def run(call: Call) -> dict[str, Any]:
     unit = units.find(params["runtime"] or kubelet.observe(Path("/"), platforms.detect(Path("/"))).runtime)
     environment = unit.environment()
     findings = _theirs(unit, environment) if proxy.http else []
-    variables = (
-        {} if any(finding.severity == INFO for finding in findings) else proxy.environment(*params["also_direct"])
-    )
-    files = _files(unit, environment, variables, proxy.ca)
+    sets_proxy = proxy.http and not any(finding.severity == INFO for finding in findings)
+    variables = _variables(proxy, params, environment, unit) if sets_proxy else {}
+    files = _files(unit, environment, variables, proxy.ca, reach.settings_digest(proxy, params["also_direct"]))
     change = Transaction(files, private=(ENVIRONMENT,))
     mark = re.search(f"{_MARK}=(.*)", files[ENVIRONMENT] or "")
     restart = environment.get(_MARK) != (mark and mark[1])
@@ -67,9 +62,8 @@ def run(call: Call) -> dict[str, Any]:
         for folder in () if call.check_mode else (_CA.parent, FOLDER):
             with contextlib.suppress(OSError):
                 folder.rmdir()
-    return result(
-        findings, changed=bool(change.changed or restart), restarted=restart, unit=unit.name, diff=change.diffs()
-    )
+    diffs = [*change.diffs(), *([{"prepared": f"restart {unit.name}\n"}] if restart else [])]
+    return result(findings, changed=bool(change.changed or restart), restarted=restart, unit=unit.name, diff=diffs)
 
 
 def _theirs(unit: Unit, environment: Mapping[str, str]) -> list[Finding]:
@@ -91,7 +85,7 @@ def _theirs(unit: Unit, environment: Mapping[str, str]) -> list[Finding]:
     if not url:
         return []
     url = url if "://" in url else f"http://{url}"
-    problem = _refusal(url)
+    problem = reach.refusal(url)
     if problem:
         summary = "the runtime's own proxy does not work, so gpu_proxy takes its place"
         return [
@@ -114,39 +108,27 @@ def _theirs(unit: Unit, environment: Mapping[str, str]) -> list[Finding]:
     ]
 
 
-def _refusal(url: str) -> str:
-    """A proxy works if it can be reached and takes the login. What it then allows is its own policy."""
-    try:
-        parts = urlsplit(url)
-        address = (parts.hostname or "", parts.port or {"http": 80, "https": 443}.get(parts.scheme, 1080))
-        if parts.scheme != "http":
-            socket.create_connection(address, _PROBE_SECONDS).close()
-            return ""
-        login = base64.b64encode(f"{unquote(parts.username or '')}:{unquote(parts.password or '')}".encode()).decode()
-        with contextlib.closing(http.client.HTTPConnection(*address, timeout=_PROBE_SECONDS)) as connection:
-            connection.connect()
-            with contextlib.suppress(socket.timeout):  # It is trying the registry, so it has taken the login.
-                connection.request(
-                    "CONNECT",
-                    "nvcr.io:443",
-                    headers={
-                        "Host": "nvcr.io:443",
-                        **({"Proxy-Authorization": f"Basic {login}"} if parts.username else {}),
-                    },
-                )
-                if connection.getresponse().status in (401, 407):
-                    return "it refuses the login" if parts.username else "it asks for a login"
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        return str(error)
-    return ""
+def _variables(proxy: Proxy, params: Mapping[str, Any], environment: Mapping[str, str], unit: Unit) -> dict[str, str]:
+    """What stays direct is found out when the settings change, and then kept: a second run must change nothing."""
+    stored, digest = pairs(read(ENVIRONMENT)), reach.settings_digest(proxy, params["also_direct"])
+    direct = stored.get(_DIRECT, "").split(",")
+    if stored.get(SETTINGS_DIGEST) != digest:
+        names = [prefix + name for prefix in (unit.prefix, "") for name in ("NO_PROXY", "no_proxy")]
+        theirs = "" if _MARK in environment else next(filter(None, map(environment.get, names)), "")
+        direct += [*re.findall(r"[\w.:/-]+", theirs), *reach.stay_direct(proxy.https, params["registries"])]
+    direct = list(dict.fromkeys(filter(None, direct)))
+    return {**proxy.environment(*params["also_direct"], *direct), _DIRECT: ",".join(direct)}
 
 
-def _files(unit: Unit, environment: Mapping[str, str], variables: Mapping[str, str], ca: str) -> dict[Path, str | None]:
+def _files(
+    unit: Unit, environment: Mapping[str, str], variables: Mapping[str, str], ca: str, digest: str
+) -> dict[Path, str | None]:
     """None for a file that must not be there."""
     if ca:  # Go programs read these folders besides the system's bundle, so the rest of the host is unaffected.
         usual = environment.get(f"{unit.prefix}SSL_CERT_DIR", "/etc/ssl/certs:/etc/pki/tls/certs").split(":")
         variables = {**variables, "SSL_CERT_DIR": ":".join(dict.fromkeys([str(_CA.parent), *usual]))}
-    text = "".join(f"{unit.prefix}{name}={value}\n" for name, value in variables.items())
+    text = "".join(f"{unit.prefix * (name != _DIRECT)}{name}={value}\n" for name, value in variables.items())
+    text += f"{SETTINGS_DIGEST}={digest}\n" if text else ""
     old, _, old_mark = read(ENVIRONMENT).rpartition(f"{_MARK}=")
     # Not a digest of the text, which would let a password be guessed from a diff.
     same = old == text and read(_CA) == ca.strip()
@@ -159,7 +141,7 @@ def _files(unit: Unit, environment: Mapping[str, str], variables: Mapping[str, s
 
 
 def _check(unit: Unit, variables: Mapping[str, str], params: Mapping[str, Any], *, restart: bool, reload: bool) -> None:
-    problem = _refusal(variables["HTTPS_PROXY"]) if variables else ""
+    problem = reach.refusal(variables["HTTPS_PROXY"]) if variables else ""
     if problem:
         fix = "check gpu_proxy; if the runtime is to pull without it, set gpu_runtime_set_proxy: false"
         raise StopError(

@@ -10,7 +10,7 @@ from typing import Any, Mapping
 
 from .._command import execute
 from .._host import docker, systemd
-from .._host.files import OWED_FOLDER, SETTINGS_FOLDER, find_program, listing, read, under
+from .._host.files import OWED_FOLDER, SETTINGS_DIGEST, SETTINGS_FOLDER, find_program, listing, pairs, read, under
 from .._host.kubelet import CONTAINERD, CRIO, DOCKER, Kubelet
 from .._host.model import Runtime
 from .._host.platforms import Platform
@@ -30,6 +30,7 @@ def observe(root: Path, platform: Platform, kubelet: Kubelet) -> Runtime:
         runtime = _docker(root) if kubelet.runtime == DOCKER else crio(root)
     runtime.socket = kubelet.socket if runtime.name else None
     runtime.has_our_proxy = os.path.exists(under(root, SETTINGS_FOLDER))
+    runtime.proxy_settings = pairs(read(under(root, SETTINGS_FOLDER) / "runtime.env")).get(SETTINGS_DIGEST)
     runtime.kubelet_cgroup_driver = kubelet.cgroup_driver
     runtime.restart_owed = bool(listing(under(root, OWED_FOLDER)))
     runtime.managed_by = (

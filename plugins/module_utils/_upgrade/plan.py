@@ -9,6 +9,8 @@ from typing import Callable, Collection, Mapping, Sequence
 from .._cluster.nodes import is_cordoned, not_ready
 from .._cluster.objects import Obj, full_name, is_ready, labels_of, owner_of, search
 from .._findings import INFO, Finding
+from .._model import supply
+from .._model.consent import Consent
 from .._release.operands import DRIVER
 from .._values.tree import get
 from . import marks
@@ -91,15 +93,21 @@ def why_not_evicted(pods: Sequence[Obj], policy: Obj, *, allowed: bool) -> Findi
     return Finding("pod-not-evictable", "the operator would refuse to evict a GPU pod", fix, seen)
 
 
-def preview(plan: Plan, jobs: Mapping[str, Sequence[Obj]], policy: Obj, seconds: int, *, allowed: bool) -> list[str]:
+def preview(
+    plan: Plan, jobs: Mapping[str, Sequence[Obj]], policy: Obj, seconds: Callable[[str], int], consent: Consent
+) -> list[str]:
     lines = []
     for number, batch in enumerate(plan.batches()):
         title = f"batch {number}" if number else "resumed" if plan.begun else "canary"
         lines.append(f"{title}: {', '.join(batch)}")
         for name in batch:
             pods = jobs.get(name, ())
-            fate = "the node is left out" if why_not_evicted(pods, policy, allowed=allowed) else "it is evicted"
-            lines += [f"  {name}: pod {full_name(pod)} gets {seconds} s to end, or {fate}" for pod in pods]
+            fate = (
+                "the node is left out"
+                if why_not_evicted(pods, policy, allowed=consent.allows(name))
+                else "it is evicted"
+            )
+            lines += [f"  {name}: pod {full_name(pod)} gets {seconds(name)} s to end, or {fate}" for pod in pods]
     return lines
 
 
@@ -119,6 +127,8 @@ def not_managed(seen: str) -> Finding:
 
 
 def _refusal(pod: Obj, policy: Obj) -> str | None:
+    if supply.gpu_use(pod) == supply.RUNTIME:
+        return "uses a GPU without asking for one, so the operator does not know of it"
     if owner_of(pod).get("kind") == "DaemonSet":
         return "belongs to a DaemonSet"
     if not owner_of(pod).get("controller") and not get(policy, "podDeletion.force"):

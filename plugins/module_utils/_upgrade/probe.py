@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import secrets
 from typing import Callable, Sequence
 
-from .._cluster.api import Api, each
-from .._cluster.objects import OURS, Obj, selector_for
-from .._cluster.resources import PODS, Query
-from .._cluster.watch import Watch
-from .._diagnosis import observe, pods
+from .._cluster.api import Api
+from .._cluster.objects import Obj
+from .._diagnosis import pods
 from .._diagnosis.snapshot import Snapshot, Standing
+from .._engine import pods as engine
 from .._findings import Finding
-from .._progress import Progress
 from .._values.tree import get
 from .drivers import CONTAINER, Drivers, image_in, version_in
-
-_LABELS = {**OURS, "app.kubernetes.io/name": "gpu-driver-pull"}
 
 
 def images(drivers: Drivers, names: Sequence[str], spec: Obj) -> dict[str, str]:
@@ -34,23 +29,11 @@ def images(drivers: Drivers, names: Sequence[str], spec: Obj) -> dict[str, str]:
 def pull(
     api: Api, namespace: str, wanted: dict[str, str], spec: Obj, seconds: int, write: Callable[[str], None]
 ) -> list[Finding]:
-    ours = Query(PODS, namespace, selector_for(_LABELS))
-    progress, waiting = Progress(write), {}
-    try:
-        made = each(lambda item: api.create(PODS, _manifest(namespace, *item, spec, seconds)), wanted.items())
-        with Watch(api, [ours, *observe.event_queries(namespace)]) as watch:
-            for objects in watch.changes(seconds):
-                snapshot = Snapshot(objects, observe.log_reader(api))
-                live = {pod["metadata"]["uid"]: pod for pod in snapshot.all("Pod")}
-                standings = (_standing(snapshot, live.get(pod["metadata"]["uid"], pod)) for pod in made)
-                waiting = {name: item for name, item in zip(wanted.values(), standings) if item.waiting}
-                if not waiting or any(item.cause and not item.patience for item in waiting.values()):
-                    break
-                progress.show({name: item.waiting for name, item in waiting.items()})
-    finally:
-        each(lambda pod: api.delete(PODS, pod, gracePeriodSeconds=0), api.list(ours))
-    refused = [item.cause for item in waiting.values() if item.cause]
-    return refused or [item.timed_out(seconds, "gpu_operator_wait_timeout") for item in waiting.values()]
+    specs = {node: _spec(image, spec) for image, node in wanted.items()}
+    found = engine.run(api, namespace, "gpu-driver-pull", specs, _standing, seconds, write)
+    waiting = [standing for _, standing in found.values() if standing.waiting]
+    refused = [item.cause for item in waiting if item.cause]
+    return refused or [item.timed_out(seconds, "gpu_operator_wait_timeout") for item in waiting]
 
 
 def _standing(snapshot: Snapshot, pod: Obj) -> Standing:
@@ -61,22 +44,8 @@ def _standing(snapshot: Snapshot, pod: Obj) -> Standing:
     return Standing("the new driver's image")
 
 
-def _manifest(namespace: str, image: str, node: str, spec: Obj, seconds: int) -> Obj:
-    container = {
-        "name": CONTAINER,
-        "image": image,
-        "command": ["true"],
-        "env": [{"name": "NVIDIA_VISIBLE_DEVICES", "value": "void"}],
-    }
+def _spec(image: str, policy: Obj) -> Obj:
     return {
-        "metadata": {"name": f"gpu-driver-pull-{secrets.token_hex(4)}", "namespace": namespace, "labels": _LABELS},
-        "spec": {
-            "nodeName": node,
-            "restartPolicy": "Never",
-            "activeDeadlineSeconds": seconds,
-            "automountServiceAccountToken": False,
-            "tolerations": [{"operator": "Exists"}],
-            "imagePullSecrets": [{"name": name} for name in get(spec, "driver.imagePullSecrets", [])],
-            "containers": [container],
-        },
+        "imagePullSecrets": [{"name": name} for name in get(policy, "driver.imagePullSecrets", [])],
+        "containers": [{"name": CONTAINER, "image": image, "command": ["true"], "env": engine.NO_GPU}],
     }

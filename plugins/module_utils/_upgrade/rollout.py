@@ -14,6 +14,7 @@ from .._cluster.objects import Obj, full_name, name_of
 from .._cluster.resources import NODES, PODS, Query
 from .._entry import Call
 from .._findings import ERROR, WARNING, Finding, StopError, from_dicts, listed
+from .._model.consent import Consent
 from .._options import VERIFY
 from .._release import lease
 from .._release.wait import Wait
@@ -30,12 +31,16 @@ _VERIFY_OPTIONS = ("image", "command", "test", "image_pull_secrets", "namespace"
 class Rollout:
     """`entries` has the option `hosts`, by Node. `rows` and `findings` grow as the work goes on."""
 
-    def __init__(self, call: Call, api: Api, entries: dict[str, Obj]) -> None:
-        self._call, self._api, self._entries = call, api, entries
+    def __init__(self, call: Call, api: Api, entries: dict[str, Obj], consent: Consent) -> None:
+        self._call, self._api, self._entries, self.consent = call, api, entries, consent
         self._parent = os.getppid()
         self.rows: dict[str, dict[str, Any]] = {}
         self.findings: list[Finding] = []
         self.changed = False
+
+    def job_seconds(self, name: str) -> int:
+        own = self._entries[name]["job_timeout"]
+        return int(self._call.params["job_timeout"] if own is None else own)
 
     def hold(self, drivers: Drivers, names: Iterable[str], version: str) -> None:
         """`version` is the way back for a node that has no driver pod."""
@@ -64,11 +69,13 @@ class Rollout:
 
     def _release(self, target: Target, drivers: Drivers, batch: list[str]) -> list[str]:
         """The cordon lets jobs run out. It also keeps new ones away until the proof, which the operator would not."""
-        params, released = self._call.params, []
+        released = []
         self._require_control(target)
         self._patch(batch, marks.take)
-        for name, pods in jobs.await_end(self._api, batch, params["job_timeout"], self._call.progress):
-            refusal = pods and why_not_evicted(pods, target.policy, allowed=params["allow_disruption"])
+        for name, pods in jobs.await_end(
+            self._api, {name: self.job_seconds(name) for name in batch}, self._call.progress
+        ):
+            refusal = pods and why_not_evicted(pods, target.policy, allowed=self.consent.allows(name))
             if refusal:
                 self.findings.append(refusal.on(name))
                 untouched = name in drivers.pods and not drivers.is_newest(drivers.pods[name])

@@ -9,7 +9,8 @@ from .._cluster import hosts, rights, workloads
 from .._cluster.api import Api
 from .._cluster.objects import Obj, full_name, name_of
 from .._entry import Call
-from .._findings import Finding, StopError, errors, result, stop_on_errors, unreachable
+from .._findings import WARNING, Finding, StopError, errors, result, stop_on_errors, unreachable
+from .._model.consent import Consent
 from .._plan.machine import Machine
 from .._plan.rights import needed_rights
 from .._release import lease, summary
@@ -21,6 +22,7 @@ from .._release.operands import DRIVER
 from .._release.request import Request
 from .._release.site import Site
 from .._release.stored import read_release
+from .._state import failures
 from .._values.tree import get
 from . import drivers as driver_pods
 from . import jobs, marks, probe
@@ -41,7 +43,9 @@ def run(call: Call) -> dict[str, Any]:
     sites.require_helm_release(site)
     if not (site.release and site.policy):
         raise StopError(Finding("operator-missing", "there is no GPU Operator to upgrade", "run gpuops.bringup.site"))
-    upgrade = _Upgrade(call, api, hosts.match(play, list(site.nodes.values())))
+    nodes = list(site.nodes.values())
+    consent = hosts.consent(params["hosts"], nodes, default=params["allow_disruption"])
+    upgrade = _Upgrade(call, api, hosts.match(play, nodes), consent)
     try:
         with workspace() as helm:
             upgrade.run(helm, site)
@@ -51,10 +55,11 @@ def run(call: Call) -> dict[str, Any]:
 
 
 class _Upgrade:
-    def __init__(self, call: Call, api: Api, matches: hosts.Matches) -> None:
+    def __init__(self, call: Call, api: Api, matches: hosts.Matches, consent: Consent) -> None:
         self._call, self._api, self._matches = call, api, matches
         self._hosts = {name: host for name, host in matches.usable.items() if not host.unreachable}
-        self._rollout = Rollout(call, api, {matches.names[item["name"]]: item for item in call.params["hosts"]})
+        entries = {matches.names[item["name"]]: item for item in call.params["hosts"] if item["in_run"]}
+        self._rollout = Rollout(call, api, entries, consent)
         self._drivers = Drivers({}, {}, {})
         self._told: dict[str, Any] = {"changed": False, "batches": [], "jobs": {}}
         self.findings = matches.findings + [
@@ -84,6 +89,8 @@ class _Upgrade:
 
     def outcome(self) -> dict[str, Any]:
         findings = [*self.findings, *self._rollout.findings]
+        untested = (node for name, node in self._drivers.nodes.items() if name not in self._rollout.rows)
+        findings += [finding for node in untested for finding in failures.remembered(node, WARNING)]
         failed = {finding.node for finding in errors(findings)}
         rows = [{"name": name, "status": "unknown", **self._rollout.rows.get(name, {})} for name in self._hosts]
         for row in rows:
@@ -106,9 +113,9 @@ class _Upgrade:
             if host.facts and name in drivers.served
         ]
         stop_on_errors(targets.misfits(target, machines) + rights.missing(self._api, self._rights(target)))
-        running = jobs.by_node(workloads.pods_on(self._api, self._hosts))
+        running = jobs.by_node(self._api, workloads.pods_on(self._api, self._hosts))
         plan = self._plan(target, partial(target.would_keep, drivers), running)
-        lines = plans.preview(plan, running, target.policy, params["job_timeout"], allowed=params["allow_disruption"])
+        lines = plans.preview(plan, running, target.policy, self._rollout.job_seconds, self._rollout.consent)
         lines += [f"{name}: its hold is lifted" for name in plan.current if marks.is_marked(drivers.nodes[name])]
         diffs = [summary.diff(site, target.change)] if target.change.action != NOTHING else []
         if lines:
@@ -156,7 +163,7 @@ class _Upgrade:
         stale = {name_of(item): item["metadata"]["generation"] for item in site.daemonsets if target.reloads}
         driver_pods.await_template(self._api, site.namespace, target.version, stale, seconds, self._call.progress)
         self._drivers = drivers = driver_pods.observe(self._api, site.namespace)
-        plan = self._plan(target, drivers.is_newest, jobs.by_node(workloads.pods_on(self._api, self._hosts)))
+        plan = self._plan(target, drivers.is_newest, jobs.by_node(self._api, workloads.pods_on(self._api, self._hosts)))
         self.findings += plan.findings
         self._rollout.hold(drivers, plan.moving, target.version)
         self._rollout.run(target, drivers, plan)

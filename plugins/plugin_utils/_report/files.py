@@ -50,6 +50,10 @@ def junit(report: Report) -> str:
                 )
             elif state != "passed":
                 ElementTree.SubElement(case, "skipped", message=state)
+    for cause in () if report["nodes"] else report["causes"]:  # The run ended before it had a node to blame.
+        suite = ElementTree.SubElement(root, "testsuite", name="run", tests="1", failures="1", skipped="0")
+        case = ElementTree.SubElement(suite, "testcase", classname="gpuops.bringup", name="run")
+        ElementTree.SubElement(case, "failure", type=cause["code"], message=cause["summary"]).text = cause["fix"]
     return ElementTree.tostring(root, encoding="unicode")
 
 

@@ -16,4 +16,4 @@
     file: remove.yml
     apply:
       tags: [always]
-  when: (gpu_plan.conflicts.cluster or gpu_plan.conflicts.hosts) is truthy
+  when: gpu_plan.conflicts.changes is truthy

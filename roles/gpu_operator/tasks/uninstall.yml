@@ -10,7 +10,6 @@
     hosts: "{{ query('gpuops.bringup.play_hosts', facts=false) }}"
     namespace: "{{ gpu_operator_namespace }}"
     remove_adopted: "{{ gpu_operator_remove_adopted }}"
-    allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true

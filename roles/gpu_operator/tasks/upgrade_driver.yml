@@ -11,7 +11,6 @@
     driver_version: "{{ gpu_operator_driver_version }}"
     batch: "{{ gpu_operator_driver_batch }}"
     max_failures: "{{ gpu_operator_driver_max_failures }}"
-    job_timeout: "{{ gpu_operator_driver_job_timeout }}"
     chart: "{{ gpu_operator_chart }}"
     version: "{{ gpu_operator_version }}"
     namespace: "{{ gpu_operator_namespace }}"
@@ -19,14 +18,8 @@
     values_files: "{{ gpu_operator_values_files }}"
     proxy: "{{ gpu_operator_proxy }}"
     mirror: "{{ gpu_operator_mirror }}"
-    allow_disruption: "{{ gpu_operator_allow_disruption }}"
     wait_timeout: "{{ gpu_operator_wait_timeout }}"
-    verify_image: "{{ gpu_verify_image | default('') }}"
-    verify_command: "{{ gpu_verify_command | default([]) }}"
-    verify_test: "{{ gpu_verify_test | default({}) }}"
-    verify_image_pull_secrets: "{{ gpu_verify_image_pull_secrets | default([]) }}"
     verify_namespace: "{{ gpu_verify_namespace | default('') }}"
-    verify_timeout: "{{ gpu_verify_timeout | default(omit) }}"
   delegate_to: "{{ gpu_operator_cluster_host }}"
   run_once: true
   register: __gpu_step  # noqa: var-naming[no-role-prefix]

@@ -15,12 +15,6 @@
           address: "{{ ansible_host | default(inventory_hostname) }}"
           ssh: "{{ gpu_ssh | default(true) | bool }}"
           expect: "{{ gpu_expect | default(none, true) }}"
-        settings:  # One play serves one cluster, so these must be the same on all hosts.
-          gpu_cluster_host: "{{ gpu_preflight_cluster_host }}"
-          gpu_operator_chart: "{{ gpu_preflight_chart }}"
-          gpu_operator_version: "{{ gpu_preflight_version }}"
-          gpu_operator_values_files: "{{ gpu_preflight_values_files }}"
-          gpu_operator_values: "{{ gpu_preflight_values }}"
       register: __gpu_host  # noqa: var-naming[no-role-prefix]
   rescue:
     - name: Stop, since the variables are not valid

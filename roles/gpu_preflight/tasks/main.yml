@@ -12,14 +12,20 @@
     values_files: "{{ gpu_preflight_values_files }}"
     proxy: "{{ gpu_preflight_proxy }}"
     mirror: "{{ gpu_preflight_mirror }}"
-    allow_disruption: "{{ gpu_preflight_allow_disruption }}"
-    keep: "{{ gpu_conflicts_keep | default([]) }}"
-    verify_image: "{{ gpu_verify_image | default('') }}"
+    driver_version: "{{ gpu_operator_driver_version | default('') }}"
     verify_namespace: "{{ gpu_verify_namespace | default('') }}"
   delegate_to: "{{ gpu_preflight_cluster_host }}"
   run_once: true
   register: gpu_plan  # noqa: var-naming[no-role-prefix]
   failed_when: false
+
+- name: Note hardware faults on their Nodes, if this run is to change the cluster
+  gpuops.bringup.gpu_node_failures:
+    to_remember: "{{ gpu_plan.to_remember }}"
+    api_was_up: true
+  delegate_to: "{{ gpu_preflight_cluster_host }}"
+  run_once: true
+  when: __gpu_may_change | default(false) and gpu_plan.to_remember | default({}) is truthy
 
 - name: Fail the hosts that cannot be brought up
   gpuops.bringup.gpu_verdict:

@@ -15,4 +15,6 @@
     file: "{{ __gpu_otherwise | default('main.yml') }}"
     apply:
       tags: [always]
+  vars:
+    __gpu_may_change: true  # noqa: var-naming[no-role-prefix]
   when: not __gpu_step.planned

@@ -11,4 +11,4 @@
     file: proxy.yml
     apply:
       tags: [always]
-  when: gpu_runtime_set_proxy | bool and inventory_hostname in gpu_plan.runtime_proxy.hosts
+  when: inventory_hostname in gpu_plan.runtime_proxy.hosts

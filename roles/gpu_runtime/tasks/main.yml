@@ -7,7 +7,7 @@
       tags: [always]
   vars:
     gpu_preflight_allow_disruption: "{{ gpu_runtime_allow_disruption }}"
-    gpu_preflight_proxy: "{{ gpu_runtime_proxy }}"
+    gpu_preflight_proxy: "{{ gpu_proxy | default(gpu_runtime_proxy) }}"
 
 - name: Configure the runtime
   ansible.builtin.import_tasks: configure.yml

@@ -5,7 +5,8 @@
     gpu_pods: "{{ gpu_plan.runtime_proxy.hosts[inventory_hostname].gpu_pods }}"
     proxy: "{{ gpu_runtime_proxy }}"
     also_direct: "{{ gpu_plan.runtime_proxy.also_direct }}"
-    ca: "{{ gpu_plan.runtime_proxy.ca }}"
+    registries: "{{ gpu_plan.runtime_proxy.registries }}"
+    ca: "{{ gpu_plan.runtime_proxy.hosts[inventory_hostname].ca | default(gpu_plan.runtime_proxy.ca) }}"
     allow_disruption: "{{ gpu_runtime_allow_disruption }}"
   become: true
   register: __gpu_step  # noqa: var-naming[no-role-prefix]

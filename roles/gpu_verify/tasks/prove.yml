@@ -2,15 +2,8 @@
 - name: Run vectoradd on every GPU
   gpuops.bringup.gpu_verify_pod:
     hosts: "{{ query('gpuops.bringup.play_hosts', facts=__gpu_verify_planned) }}"
-    image: "{{ gpu_verify_image }}"
-    command: "{{ gpu_verify_command }}"
-    test: "{{ gpu_verify_test }}"
-    every_slice: "{{ gpu_verify_every_slice }}"
-    uncordon: "{{ gpu_verify_uncordon }}"
-    image_pull_secrets: "{{ gpu_verify_image_pull_secrets }}"
     mirror: "{{ gpu_verify_mirror }}"
     namespace: "{{ gpu_verify_namespace }}"
-    timeout: "{{ gpu_verify_timeout }}"
     api_was_up: "{{ __gpu_verify_planned }}"
   delegate_to: "{{ gpu_verify_cluster_host }}"
   run_once: true
@@ -21,13 +14,13 @@
 
 - name: Look for the series of the nodes that passed in Prometheus
   gpuops.bringup.gpu_metrics_info:
-    nodes: "{{ __gpu_proof.nodes | default([]) | selectattr('status', 'in', ['passed', 'busy']) | map(attribute='name') }}"
+    nodes: "{{ __gpu_proof.nodes | default([]) | selectattr('status', 'in', ['passed', 'busy']) | map(attribute='name') | intersect(__gpu_proof.for_metrics) }}"
     prometheus: "{{ gpu_verify_prometheus }}"
     timeout: "{{ gpu_verify_metrics_timeout }}"
     api_was_up: true
   delegate_to: "{{ gpu_verify_cluster_host }}"
   run_once: true
-  when: gpu_verify_metrics | bool
+  when: __gpu_proof.for_metrics | default([]) is truthy
   register: __gpu_metrics  # noqa: var-naming[no-role-prefix]
   failed_when: false
 

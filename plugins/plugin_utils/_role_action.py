@@ -1,0 +1,103 @@
+"""The controller's half of a module that our roles call once for all hosts. It hands over each host's settings."""
+
+from __future__ import annotations
+
+from itertools import islice
+from typing import Collection, Iterator, Sequence
+
+from ..module_utils._entry import Params
+from ..module_utils._findings import Finding, errors, result
+from . import _play_checks as play_checks
+from . import _settings as settings
+from ._host_variables import HostSettings, HostVariables
+from ._local_action import LocalAction
+from ._run import earlier_batches, hosts_of_run, in_our_role, is_conditional, later_batches
+from ._variables import NAMES_THE_CLUSTER, variables
+
+_VERIFY = ("image", "command", "test", "every_slice", "uncordon", "image_pull_secrets", "timeout")
+
+
+class RoleAction(LocalAction):
+    known: HostVariables
+
+    def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
+        if not (task_vars and in_our_role(task_vars)):
+            return super().run(tmp, task_vars)
+        self.known, entries = HostVariables(self, task_vars), self._task.args.get("hosts")
+        follows_another = self._task.args.get("api_was_up")
+        names = [entry["name"] for entry in entries or ()] if entries or follows_another else hosts_of_run(task_vars)
+        found = self._check([*names, *(() if follows_another else self._other_batches(task_vars, names))], task_vars)
+        if errors(found):
+            return result(found)
+        if entries:
+            self._task.args["hosts"] = self._with_settings(entries, task_vars)
+        outcome = super().run(tmp, task_vars)
+        if "findings" in outcome:
+            outcome["findings"] += [finding.as_dict() for finding in found]
+        if "every_slice" in self.module.ARGUMENTS:  # The proof, which the look at the metrics follows.
+            nodes = outcome.get("hosts", {}).items()
+            outcome["for_metrics"] = [node for host, node in nodes if self.known.of(host).values["gpu_verify_metrics"]]
+        return outcome
+
+    def _check(self, hosts: Collection[str], task_vars: Params) -> list[Finding]:
+        unread = list(play_checks.unread_variables(self, task_vars, self.known, hosts))
+        return unread or settings.findings({host: self.known.of(host) for host in hosts})
+
+    def _other_batches(self, task_vars: Params, names: Sequence[str]) -> list[str]:
+        """Under `serial`, the first batch looks ahead, unless a `when` may leave hosts out. The others look back."""
+
+        def cluster(host: str) -> list[str]:
+            return [self.known.of(host).values[name] for name in NAMES_THE_CLUSTER]
+
+        earlier = list(islice(earlier_batches(self, task_vars), 1))
+        others = earlier or ([] if is_conditional(self) else later_batches(self, task_vars))
+        return [host for host in others if names and cluster(host) == cluster(names[0])]
+
+    def _with_settings(self, entries: Sequence[Params], task_vars: Params) -> list[Params]:
+        role = task_vars["ansible_role_name"].rpartition(".")[2]
+        own = [{**entry, **self._own(self.known.of(entry["name"]), role)} for entry in entries]
+        if "allow_disruption" not in self.module.ARGUMENTS:
+            return own
+        allowed = all(item["allow_disruption"] for item in own)
+        return [*own, *self._outside({item["name"] for item in own}, role, allowed=allowed)]
+
+    def _own(self, host: HostSettings, role: str) -> Params:
+        values = host.values
+        own = {
+            "allow_disruption": _allows(host, role),
+            "expect": values["gpu_expect"] or None,
+            "keep": values["gpu_conflicts_keep"],
+            "job_timeout": values["gpu_operator_driver_job_timeout"],
+            "set_proxy": values["gpu_runtime_set_proxy"],
+            "verify": {key: values[f"gpu_verify_{key}"] for key in _VERIFY},
+        }
+        if role == "gpu_preflight" and values["gpu_runtime_proxy"] != values["gpu_preflight_proxy"]:
+            own["proxy"] = dict(values["gpu_runtime_proxy"])
+            self._resolve_paths(own)
+        return own
+
+    def _outside(self, inside: set[str], role: str, *, allowed: bool) -> Iterator[Params]:
+        """The GPU hosts that --limit or `serial` leaves out. If this run may reach others, any host that objects."""
+        inventory, pattern = self.known.inventory, self._task.get_play().hosts
+        meant = (
+            [] if is_conditional(self) else inventory.get_hosts(pattern, ignore_limits=True, ignore_restrictions=True)
+        )
+        gpu_hosts = {host.name for host in meant}
+        for name in sorted(set(inventory.hosts if allowed else gpu_hosts) - inside):
+            own = self.known.of(name)
+            objects = "gpu_allow_disruption" in own.given and not _allows(own, role)
+            if name in gpu_hosts or objects or own.values["gpu_conflicts_keep"]:
+                allows = allowed and _allows(own, role) and not own.problems
+                yield {
+                    "name": name,
+                    "node_name": own.values["gpu_node_name"] or None,
+                    "address": own.address,
+                    "in_run": False,
+                    "allow_disruption": allows if name in gpu_hosts or objects else None,
+                    "keep": own.values["gpu_conflicts_keep"],
+                }
+
+
+def _allows(host: HostSettings, role: str) -> bool:
+    name = f"{role}_allow_disruption"
+    return bool(host.values[name if name in variables() else "gpu_allow_disruption"])
