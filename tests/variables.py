@@ -1,9 +1,11 @@
-"""docs/variables.md, from the roles' argument_specs. `python -m tests.variables` rewrites it."""
+"""docs/variables.md, from their table and the roles' argument_specs. `python -m tests.variables` writes it."""
 
 import re
 from pathlib import Path
 
 import yaml
+
+from plugins.plugin_utils._variables import variables
 
 PROJECT = Path(__file__).parents[1]
 PAGE = PROJECT / "docs/variables.md"
@@ -13,8 +15,32 @@ _HEAD = """# Variables
 
 Made from the roles' `argument_specs`. The playbooks have [a few of their own](reference.md#playbooks).
 A relative path starts where you run `ansible-playbook`, or else beside the playbook.
+
+| Scope | Means |
+|---|---|
+| host | Set it for all, a group or a host. Each node gets its own host's value |
+| cluster | It must be the same on all hosts of the play. Otherwise the run stops before any change (`settings-differ`) |
+
+A variable that is not valid on one host stops all, since it may be what protects that host. So does a misspelt name
+of one that protects or checks, such as `gpu_conflict_keep`.
+
+A node's work is interrupted only if its own host has `gpu_allow_disruption`. That holds for GPU hosts outside
+`--limit` too. A node with no host is disrupted only if all hosts of the run allow it.
 """
-_SHARED_NOTE = "Each role also takes these under its own prefix, such as `gpu_verify_kubeconfig`, which wins.\n\n"
+_SHARED_NOTE = (
+    "Each role also takes these under its own prefix, such as `gpu_verify_kubeconfig`, which wins.\n"
+    "`gpu_runtime_proxy` may differ between hosts.\n\n"
+)
+_COLUMNS = "| Variable | Scope | Type | Default | Meaning |\n|---|---|---|---|---|\n"
+_MAPS = {
+    "proxy": {"http": "http://proxy.example.com:3128"},
+    "mirror": {"registry": "registry.example.com"},
+    "rancher": {"url": "https://rancher.example.com", "token": "x"},
+    "prometheus": {"url": "https://prometheus.example.com"},
+    "test": {"image": "registry.example.com/test:1"},
+    "expect": {"count": 8},
+    "values": {"mig": {"strategy": "mixed"}},
+}
 
 
 def page():
@@ -22,20 +48,28 @@ def page():
     for role in (f"gpu_{name}" for name in _ROLES):
         entries = yaml.safe_load((PROJECT / "roles" / role / "meta/argument_specs.yml").read_text())["argument_specs"]
         for name, spec in (item for entry in entries.values() for item in entry.get("options", {}).items()):
-            shared = _SHARED.search(spec["description"])
-            if not (shared and shared[1].startswith("gpu_operator_")):
-                sections.setdefault("Shared" if shared else role, {}).setdefault(shared[1] if shared else name, spec)
+            shared = variables()[name].shared
+            if not (shared and shared.startswith("gpu_operator_")):
+                sections.setdefault("Shared" if shared else role, {}).setdefault(shared or name, spec)
     return _HEAD + "".join(
-        f"\n## {title}\n\n{_SHARED_NOTE * (title == 'Shared')}| Variable | Type | Default | Meaning |\n|---|"
-        "---|---|---|\n" + "".join(_row(*item) for item in specs.items())
+        f"\n## {title}\n\n{_SHARED_NOTE * (title == 'Shared')}{_COLUMNS}"
+        + "".join(_row(*item) for item in specs.items())
         for title, specs in sections.items()
     )
+
+
+def another_value(variable):
+    """A valid value that is not the variable's default."""
+    kind = variable.spec["type"]
+    if kind == "dict":
+        return _MAPS[variable.name.rpartition("_")[2]]
+    return {"str": "other", "list": ["other"], "int": 7, "bool": not variable.default}[kind]
 
 
 def _row(name, spec):
     default = f"`{str(spec['default']).lower()}`" if "default" in spec else ""
     meaning = re.sub(r"\b[CEV]\((.*?)\)", r"`\1`", _SHARED.sub("", spec["description"]))
-    return f"| `{name}` | {spec['type']} | {default} | {meaning} |\n"
+    return f"| `{name}` | {variables()[name].scope} | {spec['type']} | {default} | {meaning} |\n"
 
 
 if __name__ == "__main__":

@@ -82,15 +82,15 @@ class LookupModule(LookupBase):
 
     def _report_folder(self, variables: Any) -> str:
         """A play without hosts has none of their variables. Of several folders, none is known to be this run's."""
-        if "gpu_report_dir" in variables:
+        if variables.get("gpu_report_dir"):
             return str(self._templar.template(variables["gpu_report_dir"]))
         inventory = InventoryManager(self._loader, variables.get("ansible_inventory_sources"))
         manager, folders = VariableManager(self._loader, inventory), set()
         for host in inventory.get_hosts("gpu_nodes" if "gpu_nodes" in inventory.groups else "all"):
-            known = {**manager.get_vars(host=host), **variables}
+            known = {**variables, **manager.get_vars(host=host)}
             with suppress(AnsibleError):
                 folders.add(
                     self._templar.copy_with_new_env(available_variables=known).template(known.get("gpu_report_dir"))
                 )
-        folders.discard(None)
+        folders -= {None, ""}
         return str(folders.pop()) if len(folders) == 1 else ""

@@ -55,26 +55,13 @@ class RoleAction(LocalAction):
 
     def _with_settings(self, entries: Sequence[Params], task_vars: Params) -> list[Params]:
         role = task_vars["ansible_role_name"].rpartition(".")[2]
-        own = [{**entry, **self._own(self.known.of(entry["name"]), role)} for entry in entries]
+        own = [{**entry, **own_settings(self.known.of(entry["name"]), role)} for entry in entries]
+        for entry in (entry for entry in own if "proxy" in entry):
+            self._resolve_paths(entry)
         if "allow_disruption" not in self.module.ARGUMENTS:
             return own
         allowed = all(item["allow_disruption"] for item in own)
         return [*own, *self._outside({item["name"] for item in own}, role, allowed=allowed)]
-
-    def _own(self, host: HostSettings, role: str) -> Params:
-        values = host.values
-        own = {
-            "allow_disruption": _allows(host, role),
-            "expect": values["gpu_expect"] or None,
-            "keep": values["gpu_conflicts_keep"],
-            "job_timeout": values["gpu_operator_driver_job_timeout"],
-            "set_proxy": values["gpu_runtime_set_proxy"],
-            "verify": {key: values[f"gpu_verify_{key}"] for key in _VERIFY},
-        }
-        if role == "gpu_preflight" and values["gpu_runtime_proxy"] != values["gpu_preflight_proxy"]:
-            own["proxy"] = dict(values["gpu_runtime_proxy"])
-            self._resolve_paths(own)
-        return own
 
     def _outside(self, inside: set[str], role: str, *, allowed: bool) -> Iterator[Params]:
         """The GPU hosts that --limit or `serial` leaves out. If this run may reach others, any host that objects."""
@@ -96,6 +83,21 @@ class RoleAction(LocalAction):
                     "allow_disruption": allows if name in gpu_hosts or objects else None,
                     "keep": own.values["gpu_conflicts_keep"],
                 }
+
+
+def own_settings(host: HostSettings, role: str) -> Params:
+    """The host's part of the option `hosts`."""
+    values = host.values
+    own_proxy = role == "gpu_preflight" and values["gpu_runtime_proxy"] != values["gpu_preflight_proxy"]
+    return {
+        "allow_disruption": _allows(host, role),
+        "expect": values["gpu_expect"] or None,
+        "keep": values["gpu_conflicts_keep"],
+        "job_timeout": values["gpu_operator_driver_job_timeout"],
+        "set_proxy": values["gpu_runtime_set_proxy"],
+        "verify": {key: values[f"gpu_verify_{key}"] for key in _VERIFY},
+        **({"proxy": dict(values["gpu_runtime_proxy"])} if own_proxy else {}),
+    }
 
 
 def _allows(host: HostSettings, role: str) -> bool:

@@ -5,12 +5,13 @@ from urllib.parse import quote
 
 import pytest
 
-from tests.integration.support import codes, policy
+from tests.integration.support import apply, codes, policy, workload
 from tests.lab import cluster, outside, registries
 from tests.lab.ansible import module, playbook
 from tests.lab.bumping_proxy import ADDRESS, LOGINS, PROXY_CA
+from tests.lab.images import PAUSE
 from tests.lab.node import Node
-from tests.lab.paths import CHART
+from tests.lab.paths import CHART, PROXY_ADDRESS
 from tests.lab.processes import run
 
 NODE = Node("gpu-1", images=False)
@@ -19,6 +20,7 @@ NODE = Node("gpu-1", images=False)
 @pytest.fixture(scope="module", autouse=True)
 def _cluster():
     cluster.up(NODE)
+    apply(workload("elsewhere", f"{registries.MIRROR}/team/other:1", "Pod", pod={"nodeSelector": {"pool": "none"}}))
 
 
 def url(user):
@@ -56,6 +58,20 @@ def test_a_password_shows_nowhere_and_spoils_nothing(tmp_path, user):
         + run("kubectl", "get", "all,clusterpolicies,configmaps,events,leases", "-A", "-o", "json")
     )
     assert not [text for text in (f":{LOGINS[user]}@", f":{quote(LOGINS[user], safe='')}@") if text in seen]
+
+
+def test_a_registry_that_the_node_reached_by_itself_is_still_reached_directly():
+    """The runs above set the proxy, while a pod of the cluster named the mirror."""
+    NODE.sh(f"ip route add blackhole {PROXY_ADDRESS}")
+    try:
+        image = f"{registries.MIRROR}/team/app:1"
+        registries.copy(PAUSE, image)
+        login = [f"--docker-username={registries.USER}", f"--docker-password={registries.PASSWORD}"]
+        run("kubectl", "create", "secret", "docker-registry", "login", f"--docker-server={registries.MIRROR}", *login)
+        apply(workload("later", image, "Pod", pod={"imagePullSecrets": [{"name": "login"}]}))
+        run("kubectl", "wait", "--for=condition=Ready", "pod/later", "--timeout=20s")
+    finally:
+        NODE.sh(f"ip route del blackhole {PROXY_ADDRESS}")
 
 
 def test_the_mirrors_password_is_hidden_from_a_module_that_fails(tmp_path):

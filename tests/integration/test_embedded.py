@@ -85,8 +85,9 @@ def test_under_serial_each_batch_is_a_run_of_its_own():
     assert (done.code, done.verdicts) == (0, TWO), done
     plans = [(plan["scope"], plan["hold"], plan["lift"]) for plan in results(done, "gpu_plan_info")]
     assert plans == [(["gpu-1"], ["gpu-2", "gpu-3", "gpu-4"], []), (["gpu-2"], [], ["gpu-2"])]  # One for each batch.
-    tallies = [report["text"].splitlines()[-1] for report in results(done, "gpu_report")]
-    assert tallies == ["Nodes: 1 passed.", "Nodes: 2 passed."]
+    first, last = (report["text"] for report in results(done, "gpu_report"))
+    assert ("Nodes: 1 passed, 1 unknown." in first, "Nodes: 2 passed." in last) == (True, True)
+    assert re.findall("kept off these GPU nodes: (.*) ", last) == ["gpu-3, gpu-4"]
     assert (revisions(), held()) == (1, ["gpu-3", "gpu-4"])
 
 
@@ -194,10 +195,14 @@ def test_a_role_with_other_settings_plans_again_and_an_include_can_leave_hosts_o
     assert ("change-beyond-limit" in codes(done.result("gpu_plan_info")), revisions()) == (True, 1), done
 
 
-def test_variables_that_an_import_cannot_see_are_pointed_out():
-    (FOLDER / "mine.yml").write_text(json.dumps([imported("verify", gpu_hosts="gpu-1")]))
-    done = playbook("mine.yml", "--check", cwd=FOLDER, env=project.environment(FOLDER))  # No inventory is beside it.
-    assert "playbook-vars-unread" in codes(done.result("gpu_verdict")), done
+def test_variables_that_an_import_cannot_see_stop_the_run():
+    (FOLDER / "mine.yml").write_text(json.dumps([imported(gpu_hosts="gpu-1")]))
+    before = cluster_state()
+    done = playbook("mine.yml", cwd=FOLDER, env=project.environment(FOLDER))  # No inventory is beside it.
+    assert (done.verdicts, cluster_state()) == ({"gpu-1": "playbook-vars-unread"}, before), done
+    assert "gpu_proxy for gpu-1" in done.stdout
+    done = playbook("mine.yml", "--check", cwd=FOLDER, env=project.environment(FOLDER), gpu_proxy={})  # -e wins anyway.
+    assert "playbook-vars-unread" not in done.output
 
 
 def test_two_clusters_take_an_import_each():

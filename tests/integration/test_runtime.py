@@ -180,7 +180,7 @@ def test_the_proxy_comes_and_goes_and_only_root_can_read_it():
     assert host_state(NODE) == before
     assert set_proxy(also_direct=["10.96.0.1"])["restarted"]
     assert (len(environment()), environment()["https_proxy"]) == (6, PROXY_WITH_PASSWORD)
-    assert environment()["NO_PROXY"].endswith(",10.96.0.1")
+    assert "10.96.0.1" in environment()["NO_PROXY"].split(",")
     assert PASSWORD not in NODE.sh("systemctl show containerd")
     assert NODE.sh("stat -c %a /etc/gpuops-bringup/runtime.env") == "600\n"
     assert not set_proxy(also_direct=["10.96.0.1"])["changed"]

@@ -101,7 +101,7 @@ def test_a_later_node_that_does_not_fit(first, later, code, line):
 
 GB10, P4 = {"device_id": "0x2e12", "needs_flavour": "open"}, {"device_id": "0x1bb3", "needs_flavour": "proprietary"}
 TEMPLATE = nest("toolkit.env", env_list({"CONTAINERD_CONFIG": "/x/config.toml.tmpl"}))
-FROM_FILE = nest("toolkit.env", env_list({"RUNTIME_CONFIG_SOURCE": "file"}))
+OLDER_FILE = {"config_version": 2, "newest_config_version": 3}
 WITH_HANDLER = {"handlers": {"runc": "runc", "nvidia": BINARY}}
 
 
@@ -118,9 +118,21 @@ WITH_HANDLER = {"handlers": {"runc": "runc", "nvidia": BINARY}}
         ("gpu", P4, nest("driver.version", "580.126.20"), []),
         ("runtime", {"socket": "/data/containerd.sock"}, {}, []),
         ("runtime", {"socket": "/data/containerd.sock"}, nest("toolkit.env", []), ["runtime-wrong-socket"]),
-        ("runtime", {"config_version": 2, "newest_config_version": 4}, {}, ["runtime-dropin-too-new"]),
-        ("runtime", {"config_version": 2, "newest_config_version": 4}, FROM_FILE, []),
-        ("runtime", {"config_version": 2, "newest_config_version": 3}, {}, []),
+        ("runtime", OLDER_FILE, {}, []),
+        ("runtime", OLDER_FILE, nest("toolkit.env", []), ["runtime-dropin-too-new"]),
+        ("runtime", {**OLDER_FILE, "newest_config_version": 4}, nest("toolkit.env", []), ["runtime-dropin-too-new"]),
+        ("runtime", {**OLDER_FILE, "config_version": 3}, nest("toolkit.env", []), []),
+        ("runtime", {**OLDER_FILE, "untyped_handlers": True}, nest("toolkit.version", "v1.20.0"), []),
+        (
+            "runtime",
+            {**OLDER_FILE, "untyped_handlers": True},
+            nest("toolkit.version", "v1.19.1"),
+            ["runtime-type-missing"],
+        ),
+        ("gpu", {"mig_mode": "Enabled"}, {}, []),
+        ("gpu", {"mig_mode": "Enabled"}, nest("migManager.enabled", True), ["mig-made-by-hand"]),
+        ("gpu", {"mig_mode": "Enabled"}, {"migManager": {"enabled": True, "config": {"default": ""}}}, []),
+        ("gpu", {"kernel_driver": "vfio-pci"}, {}, ["driver-takes-vfio-gpus"]),
         ("runtime", {}, TEMPLATE, ["runtime-config-is-template"]),
         ("runtime", {"odd_case": ["runc"]}, {}, ["runtime-option-case"]),
         ("runtime", {"unread_files": ["/etc/containerd/config.d/99-nvidia.toml"]}, {}, ["runtime-dropin-not-imported"]),
@@ -135,6 +147,48 @@ def test_a_host_against_the_values(part, fields, user, expected):
     host = machine()
     vars(host.facts.gpus[0] if part == "gpu" else getattr(host.facts, part)).update(fields)
     assert [finding.code for finding in fit.misfits(host, site(), values_for(host, user=user))] == expected
+
+
+@pytest.mark.parametrize(
+    ("platform", "file", "dump", "source"),
+    [
+        ("standard", 2, 3, "file"),
+        ("standard", 2, 4, "file"),
+        ("standard", 1, 3, "file"),
+        ("standard", 3, 3, None),
+        ("standard", None, 3, None),
+        ("standard", 1, 2, None),
+        ("rke2", 3, 4, None),
+    ],
+)
+def test_the_toolkit_reads_the_file_if_one_node_has_an_older_one(platform, file, dump, source):
+    fleet = [machine(f"gpu-{number}", platform=platform) for number in range(3)]
+    vars(fleet[2].facts.runtime).update(config_version=file, newest_config_version=dump)
+    values = values_for(*fleet)
+    assert env_of(values, "toolkit").get("RUNTIME_CONFIG_SOURCE") == source
+    assert not [finding for item in fleet for finding in fit.misfits(item, site(), values)]
+
+
+def test_harm_to_a_node_that_serves_gpus_is_an_error_if_the_toolkit_is_about_to_start():
+    host = machine(gpus=2)
+    host.facts.runtime.odd_case = ["runc"]
+    assert [finding.severity for finding in fit.misfits(host, site(), values_for(host))] == ["error"]
+    assert [finding.severity for finding in fit.misfits(host, site(), values_for(host), ())] == ["warning"]
+
+
+@pytest.mark.parametrize(
+    ("mode", "label", "manager"),
+    [
+        ("Enabled", None, False),
+        ("Enabled", "all-disabled", False),
+        ("Enabled", "all-1g.10gb", None),
+        ("Disabled", None, None),
+    ],
+)
+def test_a_first_install_keeps_mig_instances_made_by_hand(mode, label, manager):
+    host = machine("gpu-2", labels={"nvidia.com/mig.config": label} if label else {}, **OWN)
+    host.facts.gpus[0].mig_mode = mode
+    assert get(values_for(machine(), host), "migManager.enabled") is manager
 
 
 def test_one_driver_image_serves_one_os():
@@ -218,3 +272,23 @@ def test_two_hosts_cannot_share_a_node():
         {},
         [("a", "node-ambiguous")],
     )
+
+
+@pytest.mark.parametrize(
+    ("reported", "own", "codes"),
+    [
+        ([("aa", "U1"), ("bb", "U2")], ("aa", "u1"), []),
+        ([("aa", "U1"), ("bb", "U2")], ("bb", "u2"), ["host-not-the-node"]),
+        ([("aa", "U1"), ("aa", "U2")], ("aa", "u2"), ["host-not-the-node"]),  # Clones of one image.
+        ([("aa", "U1"), ("aa", "U2")], ("cc", "u1"), []),  # Kubelets in containers.
+        ([("aa", "U1"), ("bb", "U2")], ("", ""), []),
+        ([("", ""), ("bb", "U2")], ("aa", "u1"), []),
+    ],
+)
+def test_a_host_that_is_another_machine_than_its_node(reported, own, codes):
+    fleet, facts, names = [node("a"), node("b", address="10.0.0.2")], machine().facts, ("machineID", "systemUUID")
+    for item, ids in zip(fleet, reported, strict=True):
+        item["status"]["nodeInfo"].update(zip(names, ids, strict=True))
+    facts.identity = dict(zip(names, own, strict=True))
+    matches = match([Host("a", facts=facts)], fleet)
+    assert ([finding.code for finding in matches.findings], bool(matches.usable)) == (codes, not codes)

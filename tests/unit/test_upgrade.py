@@ -94,7 +94,8 @@ def test_batches_keep_to_the_operators_limits(policy, cordoned, size):
 )
 def test_which_pods_are_evicted(owner, volumes, policy, evicted):
     owners = [{"kind": owner, "controller": True}] if owner else []
-    pods = [{"metadata": {"name": "job", "ownerReferences": owners}, "spec": {"volumes": volumes}}]
+    spec = {"volumes": volumes, "containers": [{"resources": {"limits": {"nvidia.com/gpu": "1"}}}]}
+    pods = [{"metadata": {"name": "job", "ownerReferences": owners}, "spec": spec}]
     refusal = plan.why_not_evicted(pods, policy, allowed=True)
     assert (refusal and refusal.code) == (None if evicted else "pod-not-evictable")
     assert plan.why_not_evicted(pods, policy, allowed=False).code == "node-busy"
@@ -214,5 +215,5 @@ def test_blackwell_needs_a_late_driver(version, codes):
     [({"nvidia.com/gpu": "0"}, True), ({"nvidia.com/gpumem": "1"}, True), ({"nvidia.com/hostdev": "1"}, False)],
 )
 def test_the_operator_evicts_by_a_resources_prefix(limits, at_stake):
-    pod = {"spec": {"nodeName": "gpu-1", "containers": [{"resources": {"limits": limits}}, {}]}, "status": {}}
-    assert bool(jobs.by_node([pod])) == at_stake
+    spec = {"nodeName": "gpu-1", "containers": [{"resources": {"limits": limits}}, {}]}
+    assert bool(jobs.by_node(None, [{"metadata": {}, "spec": spec, "status": {}}])) == at_stake
