@@ -21,8 +21,8 @@ A relative path starts where you run `ansible-playbook`, or else beside the play
 | host | Set it for all, a group or a host. Each node gets its own host's value |
 | cluster | It must be the same on all hosts of the play. Otherwise the run stops before any change (`settings-differ`) |
 
-A variable that is not valid on one host stops all, since it may be what protects that host. So does a misspelt name
-of one that protects or checks, such as `gpu_conflict_keep`.
+A variable that is not valid on one host stops all, since it may be what protects that host. So does a misspelt
+name of one that protects or checks, such as `gpu_conflict_keep`.
 
 A node's work is interrupted only if its own host has `gpu_allow_disruption`. That holds for GPU hosts outside
 `--limit` too. A node with no host is disrupted only if all hosts of the run allow it.
