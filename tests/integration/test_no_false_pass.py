@@ -12,6 +12,7 @@ pytestmark = pytest.mark.simulated
 NODES = fleet.nodes(9, gpus=2)
 CRASH_LOOP, NO_IMAGE, HANG, WRONG, ECC, OWN_TEST, SHARED, IMPOSTOR, SOUND = NODES
 QUIET_TEST = {"image": images.SILENT}
+FAILING_TEST = {**QUIET_TEST, "expect": "all is well"}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -42,52 +43,74 @@ def test_pods_that_merely_hold_gpus_are_no_evidence():
     assert verify([(CRASH_LOOP, {}), (NO_IMAGE, {})])[1] == [("busy", "gpus-busy")] * 2
 
 
-def test_a_failure_is_remembered_until_that_same_check_passes(tmp_path):
-    plain = [(node, {}) for node in (HANG, WRONG, ECC, OWN_TEST)]
-    assert verify(plain)[1] == [("passed",)] * 4
+CAUSES = {
+    "gpu-3": "wait-timed-out",
+    "gpu-4": "gpu-wrong-result",
+    "gpu-5": "gpu-errors-logged",
+    "gpu-6": "node-test-failed",
+}
+FAILING = [(node, {}) for node in (HANG, WRONG, ECC, OWN_TEST)]
+
+
+@pytest.fixture(scope="module")
+def afterwards():
+    """Four nodes pass, and then fail one check each. The faults hide, jobs take GPUs, and verify runs again."""
+    assert verify(FAILING)[1] == [("passed",)] * 4
     for node, fault in ((HANG, "hang"), (WRONG, "wrong"), (ECC, "ecc")):
         fleet.set_fault(node.name, fault)
-    own = {HANG.name: {"timeout": 3}, OWN_TEST.name: {"test": {**QUIET_TEST, "expect": "all is well"}}}
-    failing = [(node, {"verify": own.get(node.name)}) for node, _ in plain]
-    causes = ["wait-timed-out", "gpu-wrong-result", "gpu-errors-logged", "node-test-failed"]
-    assert verify(failing)[1] == [("failed", cause) for cause in causes]
-    assert not verify(failing[1:])[0]["changed"]
-
+    verify(FAILING[:1], timeout=3)
+    runs = [verify(FAILING[1:], test=FAILING_TEST)[0] for _ in range(2)]
+    assert [result["changed"] for result in runs] == [True, False]
     for node in (HANG, WRONG, ECC):
         fleet.set_fault(node.name, None)
         start_gpu_job(node, gpus=1 + (node is HANG), name=node.name)
-    result, outcomes = verify(plain)
-    assert ([outcome[:2] for outcome in outcomes], result["changed"]) == ([("failed", code) for code in causes], False)
-    expected = [(node.name, cause) for (node, _), cause in zip(plain, causes, strict=True)]
-    done, found = diagnose("--limit", ",".join(name for name, _ in expected), gpu_diagnose_save=tmp_path / "saved")
-    assert (found, "No fault" in done.stdout) == (expected, False), done
-    saved = module("gpu_diagnosis_info", bundle=str(tmp_path / "saved"))["findings"]
-    assert [(item["node"], item["code"]) for item in saved if item["severity"] == "error"] == expected
+    return verify(FAILING)
 
+
+@pytest.mark.parametrize(("index", "cause"), list(enumerate(CAUSES.values())))
+def test_verify_remembers_a_failure(afterwards, index, cause):
+    result, outcomes = afterwards
+    assert (outcomes[index][:2], result["changed"]) == (("failed", cause), False)
+
+
+@pytest.mark.usefixtures("afterwards")
+def test_diagnose_reports_it_live_and_from_a_bundle(tmp_path):
+    done, found = diagnose("--limit", ",".join(CAUSES), gpu_diagnose_save=tmp_path / "saved")
+    assert (dict(found), "No fault" in done.stdout) == (CAUSES, False), done
+    saved = module("gpu_diagnosis_info", bundle=str(tmp_path / "saved"))["findings"]
+    assert {item["node"]: item["code"] for item in saved if item["severity"] == "error"} == CAUSES
+
+
+@pytest.mark.usefixtures("afterwards")
+def test_it_is_forgotten_when_that_same_check_passes():
     for node in (HANG, WRONG, ECC):
         end_gpu_job(node.name)
-    assert verify(plain, test=QUIET_TEST)[1] == [("passed",)] * 4
-    assert not [key for node, _ in plain for key in node_object(node)["metadata"]["annotations"] if "failed" in key]
+    assert verify(FAILING, test=QUIET_TEST)[1] == [("passed",)] * 4
+    assert not [key for node, _ in FAILING for key in node_object(node)["metadata"]["annotations"] if "failed" in key]
 
 
-def test_a_test_that_could_not_run_is_no_pass_and_each_host_has_its_own_settings():
-    slices = {"nvidia.com/gpu": "8"}
+def test_a_test_that_could_not_run_is_no_pass():
     fleet.set_slices(SHARED.name, 4)
-    until("the slices", lambda: slices.items() <= node_object(SHARED)["status"]["allocatable"].items())
+    until("the slices", lambda: node_object(SHARED)["status"]["allocatable"]["nvidia.com/gpu"] == "8")
     start_gpu_job(SHARED, name=SHARED.name)
-    nodes = (SHARED, SOUND, HANG, WRONG, ECC)
-    run("kubectl", "cordon", *(node.name for node in nodes))
-    own = [{}, {"test": {}, "image": ""}, {"uncordon": False}, {"image": "registry.example.com/missing:1"}]
-    own.append({"test": {**QUIET_TEST, "expect": "all is well"}})
-    entries = [(node, {"verify": settings}) for node, settings in zip(nodes, own, strict=True)]
-    assert verify(entries, test=QUIET_TEST, uncordon=True)[1] == [
-        ("busy", "node-test-not-run"),
-        ("passed",),
-        ("passed",),
-        ("failed", "image-pull-failed"),
-        ("failed", "node-test-failed"),
+    run("kubectl", "cordon", SHARED.name)
+    assert verify([(SHARED, {})], test=QUIET_TEST, uncordon=True)[1] == [("busy", "node-test-not-run")]
+    assert node_object(SHARED)["spec"]["unschedulable"]
+
+
+def test_each_host_has_its_own_settings():
+    stories = [
+        (SOUND, {"test": {}, "image": ""}, ("passed",)),
+        (OWN_TEST, {"uncordon": False, "test": QUIET_TEST}, ("passed",)),
+        (HANG, {"timeout": 2}, ("failed", "wait-timed-out")),
+        (WRONG, {"image": "registry.example.com/missing:1"}, ("failed", "image-pull-failed")),
+        (ECC, {}, ("failed", "node-test-failed")),
     ]
-    assert [node for node in nodes if not node_object(node)["spec"].get("unschedulable")] == [SOUND]
+    fleet.set_fault(HANG.name, "hang")
+    run("kubectl", "cordon", *(node.name for node, _, _ in stories))
+    _, outcomes = verify([(node, {"verify": own}) for node, own, _ in stories], test=FAILING_TEST, uncordon=True)
+    assert outcomes == [outcome for _, _, outcome in stories]
+    assert [node for node, _, _ in stories if not node_object(node)["spec"].get("unschedulable")] == [SOUND]
 
 
 def test_a_host_that_is_another_machine_leaves_nothing_of_its_own_on_the_node():
