@@ -26,7 +26,11 @@ class Finding:
     severity: str = ERROR
 
     def as_dict(self) -> dict[str, Any]:
-        return {**asdict(self), "summary": redact_text(self.summary), "evidence": list(map(redact_text, self.evidence))}
+        return asdict(self.redacted())
+
+    def redacted(self) -> Finding:
+        evidence = list(map(redact_text, self.evidence))
+        return replace(self, summary=redact_text(self.summary), fix=redact_text(self.fix), evidence=evidence)
 
     def on(self, node: str) -> Finding:
         return replace(self, node=node)
@@ -81,7 +85,7 @@ def render(findings: Iterable[Finding]) -> str:
     """Findings as text. One cause on many nodes becomes one message, with the first node's evidence."""
     lines = []
     for group in by_cause(findings):
-        first = group[0]
+        first = group[0].redacted()
         nodes = listed(finding.node for finding in group if finding.node)
         prefix = "".join(f"{part}: " for part in ("" if first.severity == ERROR else first.severity, nodes) if part)
         seen = [line for line in first.evidence if not line.startswith(ALSO)]
@@ -91,7 +95,7 @@ def render(findings: Iterable[Finding]) -> str:
             lines.append(f"  seen: and {len(seen) - _EVIDENCE_SHOWN} more")
         lines.append(f"  fix:  {first.fix}")
         lines += [f"  {line}" for line in first.evidence if line.startswith(ALSO)]
-    return redact_text("\n".join(lines))
+    return "\n".join(lines)
 
 
 def listed(names: Iterable[str]) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 import ssl
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Mapping, Sequence
 from urllib.parse import quote, unquote
 
+from ._core.files import CERTIFICATE_BYTES, read_limited
+from ._core.redact import remember
 from ._findings import Finding, StopError
 
 _URL = re.compile(r"((?:https?|socks5h?)://)(?:(.+)@)?((?:[\w.-]+|\[[\da-fA-F:]+\])(?::\d{1,5})?)/?")
@@ -53,19 +54,23 @@ def _url(key: str, text: str) -> str:
     """Credentials that are valid in a URL are taken as percent-encoded. Any others are taken as typed."""
     if not text:
         return ""
-    found = _URL.fullmatch(text.strip())
+    found = _URL.fullmatch(re.sub(r"[\r\n]", "", text).strip())  # A password made with `echo` ends in a newline.
     if not found:
         raise _invalid(f"gpu_proxy.{key} is not a URL", "write it as http://proxy.example.com:3128")
     scheme, login, address = found.groups("")
     decode = unquote if _ENCODED.fullmatch(login) else str
-    encoded = ":".join(quote(decode(part), safe="") for part in login.split(":", 1))
+    parts = [decode(part).rstrip("\r\n") for part in login.split(":", 1)]
+    for password in parts[1:]:
+        remember(password)
+    encoded = ":".join(quote(part, safe="") for part in parts)
     return f"{scheme}{encoded and encoded + '@'}{address}"
 
 
 def _certificates(path: str) -> str:
     """Only the certificates: a key in the same file must not travel with them."""
     try:
-        text = "".join(f"{block}\n" for block in _CERTIFICATE.findall(Path(path).read_text("latin-1")))
+        blocks = _CERTIFICATE.findall(read_limited(path, CERTIFICATE_BYTES).decode("latin-1").replace("\r\n", "\n"))
+        text = "".join(f"{block}\n" for block in blocks)
         ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=text)
     except (ssl.SSLError, ValueError, TypeError) as error:
         fix = "give a PEM file; `openssl x509 -inform der` converts a binary one"

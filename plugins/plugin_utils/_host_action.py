@@ -8,8 +8,10 @@ from pathlib import Path
 from ansible import constants
 from ansible.plugins.action import ActionBase
 
-from ..module_utils._entry import Params
+from ..module_utils._entry import CRASHED, Params
 from ..module_utils._findings import Finding, result
+
+_MAYBE_DOWN = ("runtime-down", CRASHED)
 
 
 class HostAction(ActionBase):
@@ -34,7 +36,7 @@ class HostAction(ActionBase):
                 return result([Finding("server-restart-held", summary, f"repair {down}, then run again")])
             print(task_vars.get("inventory_hostname"), end="", file=turn, flush=True)
             outcome = self._quietly({**params, "_turn": True}, task_vars)
-            if "findings" in outcome and all(finding["code"] != "runtime-down" for finding in outcome["findings"]):
+            if "findings" in outcome and all(finding["code"] not in _MAYBE_DOWN for finding in outcome["findings"]):
                 turn.truncate(0)
         return outcome
 

@@ -19,6 +19,7 @@ from ansible.module_utils.common.arg_spec import ArgumentSpecValidator
 from ansible.plugins.action import ActionBase
 
 from ..module_utils._command import end_with_parent
+from ..module_utils._core.given_secrets import taken_in
 from ..module_utils._entry import Call, Params, attempt
 from ..module_utils._findings import Finding, result
 from ._console import progress
@@ -81,6 +82,7 @@ class LocalAction(ActionBase):
         with _as_a_process(environment):
             checked = ArgumentSpecValidator(self.module.ARGUMENTS).validate(arguments)
             if checked.error_messages:
+                taken_in(arguments)  # The messages can quote a value.
                 return result([invalid_options(checked.error_messages)])
             return attempt(self.module.run, Call(checked.validated_parameters, self._task.check_mode, progress))
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plugins.module_utils._core.redact import redact, redact_config, redact_text
+from plugins.module_utils._core.redact import redact, redact_text
 from plugins.module_utils._findings import StopError
 from plugins.module_utils._release.change import next_values, remembering
 from plugins.module_utils._release.operands import CHAIN
@@ -151,7 +151,7 @@ def test_passwords_in_urls_are_hidden(text, shown):
 
 def test_secrets_in_a_config_file_are_hidden():
     text = 'K3S_TOKEN=abc\nPATH=/bin\npassword = "x y"\n"auth": "x",\n'
-    assert redact_config(text) == 'K3S_TOKEN="********"\nPATH=/bin\npassword = "********"\n"auth": "********",\n'
+    assert redact_text(text) == 'K3S_TOKEN=********\nPATH=/bin\npassword = "********"\n"auth": "********",\n'
 
 
 def test_values_are_hidden_by_their_names():

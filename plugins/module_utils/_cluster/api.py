@@ -14,6 +14,8 @@ from urllib.parse import urlencode
 import urllib3
 from kubernetes import client
 
+from .._core.files import log_tail
+from .._core.redact import redact_text
 from .._findings import Finding, StopError
 from . import credentials, retry
 from .objects import Obj, name_of, namespace_of
@@ -144,11 +146,7 @@ class Api:
     def log(self, pod: Obj, container: str, *, previous: bool = False) -> str:
         options = urlencode({"container": container, "tailLines": _LOG_LINES, "limitBytes": _SENT_BYTES})
         path = f"{PODS.path(namespace_of(pod), name_of(pod))}/log?{options}{'&previous=true' * previous}"
-        return str(
-            self._send("GET", path, patience=retry.THROUGH_KUBELET, seconds=10)
-            .data[-_LOG_BYTES:]
-            .decode(errors="replace")
-        )
+        return log_tail(self._send("GET", path, patience=retry.THROUGH_KUBELET, seconds=10).data, _LOG_BYTES)
 
     def proxied(self, path: str, seconds: float) -> Obj:
         """JSON from a pod or a Service. It is asked once, since a 503 here is not the API server's own."""
@@ -226,7 +224,7 @@ class Api:
             failure = ApiError(0, str(error), server)
             failure.slow = isinstance(error, urllib3.exceptions.ReadTimeoutError)
             raise failure from error
-        said: Obj = {"message": text[:200]}
+        said: Obj = {"message": redact_text(text)[:200]}
         with suppress(ValueError, TypeError):  # A proxy's error page is not the API server's Status.
             said = {**said, **json.loads(text)}
         failure = ApiError(answer.status, str(said["message"]).strip(), server)

@@ -9,7 +9,7 @@ from typing import Any, Mapping
 from urllib.parse import quote
 
 from .._cluster.objects import Obj, annotations_of, name_of, namespace_of
-from .._core.redact import redact, redact_log
+from .._core.redact import redact, redact_text
 from .._findings import Finding, StopError
 from .._host.model import HostFacts
 from .._nesting import load_json
@@ -41,7 +41,7 @@ def save(folder: Path, snapshot: Snapshot, logs: Mapping[tuple[str, str, str], s
             }
         )
     }
-    files.update({_log_file(folder, *place): redact_log(text) for place, text in logs.items() if text})
+    files.update({_log_file(folder, *place): redact_text(text) for place, text in logs.items() if text})
     files.update(
         {
             folder / "hosts" / f"{quote(name, safe='')}.json": json.dumps(redact(asdict(facts)))
@@ -156,4 +156,4 @@ def _trimmed(data: Any, key: str = "") -> Any:
             )
         )
         return {name: _trimmed(value, name) for name, value in data.items() if name not in dropped}
-    return redact_log(data) if key == "message" and isinstance(data, str) else data
+    return data

@@ -9,10 +9,9 @@ from typing import Sequence
 from .._core.redact import redact_text
 
 READ, _SHOWN = 4000, 400  # Characters of one line.
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _INLINE_STACK = re.compile(r'[ ,]"?stacktrace"?[=:].*')
 _NOISE = re.compile(
-    r"\++ |\s|[^\s(]*[(/]\S*$|[^\s(]+\(\S.*\)$"  # Shell traces, and the frames of a stack.
+    r"\++ |\s|(?=\S*$)[^(/]*[(/]|[^\s(]+\(\S.*\)$"  # Shell traces, and the frames of a stack.
     r"|goroutine |created by |\[signal |Traceback |During handling |The above exception "
     r"|\[ *\d+\.\d+\] (?!NVRM|nvidia)"  # The driver's installer prints all of dmesg.
     r"|(Stopping|Unloading|Unmounting) NVIDIA|make(\[\d+\])?: |ERROR: Installation has failed|CUDA kernel errors might"
@@ -46,7 +45,7 @@ def complaints(log: str) -> list[str]:
 
 def shortened(line: str, around: str = "") -> str:
     """Keep what fits the pattern `around`, or else both ends: Go puts the cause last. No cut may split a secret."""
-    line = redact_text(line.strip()[:READ])
+    line = redact_text(line).strip()[:READ]
     if len(line) <= _SHOWN:
         return line
     found = re.search(around, line) if around else None
@@ -56,6 +55,8 @@ def shortened(line: str, around: str = "") -> str:
     return "... " * bool(start) + line[start : start + _SHOWN]
 
 
-def _cleaned(log: str) -> list[str]:
-    lines = (_INLINE_STACK.sub("", _COLOUR.sub("", line[:READ])).rstrip() for line in log.splitlines())
+@lru_cache(maxsize=16)
+def _cleaned(log: str) -> Sequence[str]:
+    """The log is redacted whole, since a secret can span lines."""
+    lines = (_INLINE_STACK.sub("", line[:READ]).rstrip() for line in redact_text(log).splitlines())
     return list(filter(None, lines))

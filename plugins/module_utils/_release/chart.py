@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from .._cluster.objects import Obj
+from .._core.redact import redact_text
 from .._findings import Finding, StopError
 from .._values.chart import Chart, load
 from .._values.check import Rendering
@@ -70,7 +71,7 @@ def _write_out(chart: Chart, folder: Path) -> str:
 def _download(helm: Helm, request: Request, version: str) -> str:
     """The proxy is given to this one call, so Helm's requests to the cluster never go through it."""
     reference, proxy = request.chart, request.proxy
-    if "@" in urlsplit(reference).netloc:
+    if "@" in urlsplit(reference).netloc or redact_text(reference) != reference:
         fix = "log in with `helm repo add` and name the chart as repository/chart; for OCI, use gpu_mirror's login"
         raise StopError(
             Finding("chart-unavailable", "a login in the chart's URL would show on Helm's command line", fix)

@@ -11,7 +11,7 @@ import yaml
 from .._cluster.api import Api
 from .._cluster.objects import Obj, labels_of, name_of, search
 from .._cluster.resources import CONFIG_MAPS
-from .._core.redact import redact
+from .._core.redact import HIDDEN, is_flag, redact
 from .._entry import Call
 from .._findings import INFO, WARNING, Finding, StopError, result
 from .._values.chart import Chart
@@ -101,14 +101,16 @@ def reproduce(chart: Chart, start: Values, target: Flat, render: Callable[[Value
 
 def without_secrets(tree: Any, path: Path = ()) -> tuple[Any, list[Path]]:
     """Also without the names of our own objects, which gpu_proxy and gpu_mirror bring back."""
-    kept, gone = {}, []
+    kept, gone, shown = {}, [], redact(tree, str(path[-1]) if path else "")
     for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
         if isinstance(tree, dict) and value and isinstance(value, (dict, list)):
             rest, more = without_secrets(value, (*path, key))
             gone += more
             kept.update({key: rest} if rest else {})
-        elif redact(value, str(key)) != value or get(value, "name", value) in _OUR_NAMES:
+        elif shown[key] != value or get(value, "name", value) in _OUR_NAMES:
             gone.append((*path, get(value, "name") if path[-1:] == ("env",) else key))
+            if isinstance(key, int) and shown[key] == HIDDEN and is_flag(kept.get(key - 1)):
+                del kept[key - 1]  # It would take the next argument for its value.
         else:
             kept[key] = value
     return kept if isinstance(tree, dict) else list(kept.values()), gone

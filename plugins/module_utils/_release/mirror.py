@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
+from .._core.files import MIB, read_limited
 from .._findings import Finding, StopError
 from .._values.chart import Chart
 from .._values.tree import Values, at, get, leaves, unflatten
@@ -60,7 +61,10 @@ class Mirror:
 
     def package_sources(self) -> dict[str, str]:
         try:
-            return {Path(name).name: Path(name).read_text("utf-8-sig") for name in self.package_files}
+            return {
+                Path(name).name: re.sub(r"\r\n?", "\n", read_limited(name, MIB).decode("utf-8-sig"))
+                for name in self.package_files
+            }
         except (OSError, UnicodeDecodeError) as error:
             raise _invalid(
                 f"cannot read a file of gpu_mirror.package_files: {error}", "give apt or dnf source files, in UTF-8"

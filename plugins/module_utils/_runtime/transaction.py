@@ -7,21 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Mapping
 
-from .._core.redact import redact_config
+from .._core.files import MIB, read_limited
+from .._core.redact import redact_text
 from .._findings import Finding, StopError
 from .._host.files import beside, replace_file
-
-_MAX_BYTES = 1024 * 1024
 
 
 def text_of(path: Path | str) -> str | None:
     """With its line endings as they are. None if there is no such file."""
     try:
-        with open(path, "rb") as file:
-            data = file.read(_MAX_BYTES + 1)
-        if len(data) > _MAX_BYTES:
-            raise failed(path, "the file is larger than 1 MiB")
-        return data.decode()
+        return read_limited(path, MIB).decode()
     except FileNotFoundError:
         return None
     except UnicodeDecodeError as error:
@@ -59,8 +54,8 @@ class Transaction:
             {
                 "before_header": str(path),
                 "after_header": str(path),
-                "before": redact_config(self.before[path] or ""),
-                "after": redact_config(self.after[path] or ""),
+                "before": redact_text(self.before[path] or ""),
+                "after": redact_text(self.after[path] or ""),
             }
             for path in self.changed
             if not path.name.endswith(".gpuops-bringup")

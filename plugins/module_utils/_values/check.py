@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Callable, Iterator
 
 from .._cluster.objects import Obj
+from .._core.redact import redact_text
 from .._findings import Finding
 from . import keys, plugin, schema, templates
 from .chart import Chart
@@ -84,7 +85,7 @@ def _violations(chart: Chart, rendering: Rendering) -> Iterator[tuple[str, Probl
 
 def _not_rendered(chart: Chart, values: Values, error: str) -> Problem:
     """Helm names a template's line. The values on it, and in the condition above it, are the ones at fault."""
-    said = " ".join(error.partition("\n\nUse --debug")[0].split())[:600]
+    said = " ".join(redact_text(error).partition("\n\nUse --debug")[0].split())[:600]
     place = re.search(r"/(templates/[\w./-]+):(\d+):\d+", error)
     lines = (
         chart.texts("templates").get(place[1], "").splitlines()[max(int(place[2]) - 2, 0) : int(place[2])]
