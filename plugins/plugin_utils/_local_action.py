@@ -22,10 +22,12 @@ from ..module_utils._command import end_with_parent
 from ..module_utils._core.given_secrets import taken_in
 from ..module_utils._entry import Call, Params, attempt
 from ..module_utils._findings import Finding, result
+from ..module_utils._values.versions import chart_version_problem
 from ._console import progress
 from ._run import in_our_role, role_cluster
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_VERSIONS = ("version", "driver_version")
 
 
 class LocalAction(ActionBase):
@@ -35,6 +37,9 @@ class LocalAction(ActionBase):
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:
         super().run(tmp, task_vars)
         arguments = without_blanks({**self._task.args, **role_cluster(self, task_vars or {})})
+        numbers = [name for name in _VERSIONS if isinstance(arguments.get(name), float)]
+        if numbers:  # The options' check would turn them into text, and hide that.
+            return result([invalid_options([f"{name} {chart_version_problem(arguments[name])}" for name in numbers])])
         # The become, interpreter and connection that a play or an inventory sets are meant for its hosts.
         here = in_our_role(task_vars or {}) and self._task.delegate_to == "localhost"
         local = here or self._connection.transport in ("local", "ansible.builtin.local")

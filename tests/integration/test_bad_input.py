@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import pytest
 import yaml
@@ -196,3 +197,32 @@ def test_the_values_check_needs_no_cluster():
         release_values={"Driver": {"a": 1}},
     )
     assert (result["failed"], result["valid"], result["findings"][0]["fix"]) == (False, False, "did you mean driver?")
+
+
+def test_tokens_that_end_in_a_newline_work_and_no_verbosity_shows_them(tmp_path):
+    admin = yaml.safe_load(kubeconfig())
+    token = admin["users"][0]["user"]["token"]
+    (tmp_path / "token").write_text(f"{token}\n")
+    for name, user in {"file": {"tokenFile": "token"}, "none": {}, "as": {"token": token, "as": "nobody"}}.items():
+        admin["users"][0]["user"] = user
+        (tmp_path / name).write_text(json.dumps(admin, indent="\t"), "utf-16")
+    calls = [
+        {"kubeconfig": tmp_path / "file"},
+        {"kubeconfig": tmp_path / "none", "api_key": f"{token}\n"},
+        {"kubeconfig": tmp_path / "as"},
+    ]
+    tasks = [{"gpuops.bringup.gpu_diagnosis_info": call} for call in calls]
+    tasks.append(
+        {**tasks[1], "vars": {"ansible_python_interpreter": f"{sys.executable} -B"}}
+    )  # As a module of its own.
+    done = play({"hosts": "localhost", "tasks": tasks}, "-vvv")
+    results = [item["result"] for item in done.records]
+    assert done.code == 0, done
+    assert ["may not read nodes" in str(result) for result in results] == [False, False, True, False], done
+    assert token not in done.output
+
+
+def test_a_chart_version_that_yaml_made_a_number():
+    result = module("gpu_operator_values_info", chart=CHART, version=26.10)
+    assert result["failed"]
+    assert "put it in straight quotes" in result["msg"]

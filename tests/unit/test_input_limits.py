@@ -1,24 +1,35 @@
 """Every kind of file that users give us: as editors save it, past the limits, and with bytes spoilt at random."""
 
+import gzip
 import json
+import os
 import re
+import shutil
+import tarfile
+import tracemalloc
 
 import pytest
 import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from plugins.module_utils._cluster import credentials
 from plugins.module_utils._core.redact import redact_text
 from plugins.module_utils._diagnosis import bundle
+from plugins.module_utils._entry import Call, attempt
 from plugins.module_utils._findings import StopError
 from plugins.module_utils._host.model import Runtime
+from plugins.module_utils._options import CLUSTER
 from plugins.module_utils._proxy import Proxy
+from plugins.module_utils._release import export, offline
+from plugins.module_utils._release.mirror import Mirror
 from plugins.module_utils._runtime import containerd, daemon_json, view
 from plugins.module_utils._runtime.transaction import text_of
 from plugins.module_utils._values import templates
-from plugins.module_utils._values.files import read_settings
+from plugins.module_utils._values.files import documents, read_settings
 from plugins.module_utils._values.templates import Reads
 from plugins.plugin_utils._containerd_edit import plan_edit
+from tests.lab.paths import SOURCE
 
 BINARY = "/usr/bin/nvidia-container-runtime"
 CRI = 'plugins."io.containerd.grpc.v1.cri"'
@@ -191,3 +202,128 @@ def test_what_a_runtime_prints_never_yields_a_handler_that_it_does_not_name(text
     containerd.read_dump(text, runtime)
     tables = view.crio_tables(text.replace(f"{CRI}.containerd", "crio.runtime"))
     assert all(name in text for name in (*runtime.handlers, *tables))
+
+
+def check_values(**params):
+    options = {**dict.fromkeys(("version", "proxy", "mirror", "kubernetes_version")), "chart": str(SOURCE / "chart")}
+    return offline.run(Call({**options, **params}))
+
+
+def log_in(**params):
+    return credentials.load(dict.fromkeys(CLUSTER) | params)
+
+
+def with_kubeconfig(file, cluster=None, user=None):
+    config = {
+        "current-context": "a",
+        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        "clusters": [{"name": "a", "cluster": {"server": "https://10.1.2.3", **(cluster or {})}}],
+        "users": [{"name": "a", "user": user or {}}],
+    }
+    with open(f"{file}.config", "w") as stream:
+        json.dump(config, stream)
+    return log_in(kubeconfig=stream.name)
+
+
+READERS = {
+    "proxy's CA": lambda file: Proxy.from_option({**NO_PROXY, "http": "http://p", "ca_file": file}),
+    "kubeconfig": lambda file: log_in(kubeconfig=file),
+    "cluster's CA": lambda file: with_kubeconfig(file, cluster={"certificate-authority": file}),
+    "token": lambda file: with_kubeconfig(file, user={"tokenFile": file}),
+    "client's key": lambda file: log_in(host="https://10.1.2.3", api_key="a", client_key=file),
+    "Rancher's CA": lambda file: attempt(lambda _call: {}, Call({"rancher": {"ca_file": file}})),
+    "chart": lambda file: check_values(chart=file),
+    "package file": lambda file: Mirror(package_files=[file]).package_sources(),
+    "values": lambda file: read_settings([file], {}),
+    "policy": lambda file: export._from_file(None, None, file),
+    "bundle": lambda file: bundle.load(SOURCE / file),
+    "runtime's config": text_of,
+}
+
+
+def said(read, *arguments, **options):
+    try:
+        return str(read(*arguments, **options)["findings"])
+    except StopError as error:
+        return str(error)
+
+
+@pytest.mark.parametrize("kind", ["3 GB", "pipe"])
+@pytest.mark.parametrize("name", READERS)
+def test_a_file_with_no_end_in_sight(tmp_path, monkeypatch, name, kind):
+    file = tmp_path / "file"
+    if kind == "pipe":
+        monkeypatch.setattr("plugins.module_utils._core.files._SILENT_SECONDS", 0)
+        os.mkfifo(file)
+    else:
+        file.touch()
+        os.truncate(file, 3 * 2**30)  # It is sparse.
+    reason = said(READERS[name], str(file))
+    file.unlink()
+    assert re.search("larger than" if kind == "3 GB" else "it is a pipe|not a regular file|File does not exist", reason)
+
+
+def test_a_device_with_no_end():
+    assert "larger than" in said(read_settings, ["/dev/zero"], {})
+
+
+def test_a_chart_that_is_large_only_inside(tmp_path):
+    folder = shutil.copytree(SOURCE / "chart", tmp_path / "chart")
+    (folder / "templates/large.yaml").touch()
+    os.truncate(folder / "templates/large.yaml", 3 * 2**30)
+    assert "templates/large.yaml is larger than" in said(check_values, chart=str(folder))
+    shutil.rmtree(folder)
+    (tmp_path / "many.tgz").write_bytes(gzip.compress(tarfile.TarInfo("chart/a").tobuf() * 20_000))
+    assert "over 10000 files" in said(check_values, chart=str(tmp_path / "many.tgz"))
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("".join(f"key{number}: 1\n" for number in range(30_000)), "over 10000 keys"),
+        ("".join(f"---\ndriver: {{key{number}: 1}}\n" for number in range(20_000)), "over 100 documents"),
+        ("driver: !!set {a, b}", "line 1: the tag !!set"),
+        ("a: 1\nb: !!omap [a: 1]", "line 2: the tag !!omap"),
+        ("password: !hunter2 a", "line 1: a !tag is not"),
+        ("driver:\n  version: {{ my_driver }}", "line 2: a map or a list stands where a key belongs"),
+    ],
+    ids=range(6),
+)
+def test_yaml_that_is_no_values_file(tmp_path, text, reason):
+    assert reason in refusal(tmp_path, "values.yml", text.encode())
+
+
+@pytest.mark.parametrize(("count", "reason"), [(30_000, "over 10000 keys"), (3000, "over 200 faults")])
+def test_unknown_keys_by_the_thousand(helm, count, reason):
+    assert reason in said(check_values, release_values={f"key{number}": 1 for number in range(count)})
+
+
+def test_a_bundle_takes_no_more_memory_as_yaml_than_as_json(tmp_path):
+    nodes = [
+        {"kind": "Node", "metadata": {"name": f"gpu-{n}", "labels": {"a": "b", "pool": "gpu"}}} for n in range(2000)
+    ]
+    peaks = {}
+    for name, dump in (("bundle.json", json.dumps), ("bundle.yml", yaml.safe_dump)):
+        (tmp_path / name).write_text(dump({"kind": "List", "items": nodes}))
+        tracemalloc.start()
+        assert len(read_bundle(tmp_path / name)) == len(nodes)
+        peaks[name] = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    assert peaks["bundle.yml"] < 1.5 * peaks["bundle.json"]
+
+
+TREES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(-1e3, 1e3) | st.text(),
+    lambda inner: st.lists(inner) | st.dictionaries(st.text("ab1 :<"), inner),
+)
+
+
+@given(tree=TREES, flow=st.booleans())
+def test_yaml_is_read_as_it_was_written(tree, flow):
+    twice = [tree, tree]  # The second becomes an alias.
+    assert documents(yaml.safe_dump(twice, default_flow_style=flow)) == [twice]
+
+
+def test_of_merged_maps_the_first_wins_and_the_maps_own_keys_win_over_all():
+    text = "- &a {x: 1, y: 1}\n- &b {y: 2, z: 2}\n- {x: 0, <<: [*a, *b]}"
+    assert documents(text) == [yaml.safe_load(text)]

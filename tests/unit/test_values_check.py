@@ -10,15 +10,15 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from plugins.module_utils._entry import Call
-from plugins.module_utils._findings import errors
+from plugins.module_utils._findings import StopError, errors
 from plugins.module_utils._metrics.monitor import Monitors
 from plugins.module_utils._plan.derive import derive
 from plugins.module_utils._release import offline
 from plugins.module_utils._release.change import known_to
-from plugins.module_utils._release.chart import render
+from plugins.module_utils._release.chart import policy_of, render
 from plugins.module_utils._values import check, plugin, support, templates
 from plugins.module_utils._values.chart import load
-from plugins.module_utils._values.files import Settings
+from plugins.module_utils._values.files import Settings, read_settings
 from plugins.module_utils._values.tree import at, dotted, leaves, nest
 from tests.lab.paths import SOURCE
 from tests.lab.processes import run
@@ -270,3 +270,53 @@ def test_a_field_of_the_policy_leads_to_its_value():
 )
 def test_kubernetes_versions(version, kubernetes, warned):
     assert [finding.severity for finding in support.untested(version, kubernetes)] == ["warning"] * warned
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [("580.10", "580.10"), ("*v", "1.20"), ("010", "010"), ("1_0", "1_0"), ("20261201", "20261201"), ("580", "580")],
+)
+def test_a_version_in_a_file_reaches_the_cluster_as_written(helm, chart, tmp_path, written, meant):
+    (tmp_path / "values.yml").write_text(f"mine: &v 1.20\ndriver:\n  version: {written}\n")
+    values = read_settings([str(tmp_path / "values.yml")], {}).values
+    assert policy_of(render(helm, chart, values).objects)["spec"]["driver"]["version"] == meant
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "reason"),
+    [
+        ("driver.version", 580.10, "drops a last 0"),
+        ("toolkit.version", 1.20, "drops a last 0"),
+        ("driver.version", 20261201, "1e+06"),
+        ("driver.version", "\u201c580.65.06\u201d", "curly quotes"),
+        ("driver.version", "{{ my_driver }}", "not filled in"),
+        ("driver.version", "580.65.06\n", "line end"),
+        ("driver.version", True, "cannot be part"),
+        ("driver.repository", "${REGISTRY}/nvidia", "not filled in"),
+        ("toolkit.image", "\u2018container-toolkit\u2019", "curly quotes"),
+    ],
+)
+def test_a_version_or_an_image_that_did_not_arrive_as_meant(helm, chart, key, value, reason):
+    result = verdict(chart.path, nest(key, value))
+    assert not result["valid"]
+    assert any(item["summary"].startswith(key) and reason in str(item) for item in result["findings"]), result
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"driver": {"version": 580}, "toolkit": {"version": "v1.17.8-ubuntu20.04", "repository": "r:5000/a_b/c"}},
+        {"driver": {"version": f"sha256:{'0' * 64}"}, "toolkit": {"version": f"v1.17.8@sha256:{'0' * 64}"}},
+        {"driver": {"repository": "", "version": "", "image": "nvcr.io/nvidia/driver:580.65.06-ubuntu24.04"}},
+        {"daemonsets": {"labels": {"version": "1.20"}}},
+    ],
+)
+def test_real_versions_and_images_pass(helm, chart, values):
+    assert verdict(chart.path, values)["findings"] == []
+
+
+@pytest.mark.parametrize("version", ["\u201cv26.7.0\u201d", "{{ my_chart }}"])
+def test_a_chart_version_that_is_none(version):
+    options = {"proxy": None, "mirror": None, "kubernetes_version": None, "chart": LAB_CHART, "version": version}
+    with pytest.raises(StopError, match="the chart's version"):
+        offline.run(Call(options))

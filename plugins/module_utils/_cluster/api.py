@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 
 import urllib3
 from kubernetes import client
+from urllib3.response import HTTPHeaderDict  # type: ignore[attr-defined]  # It is here in urllib3 1 and 2.
 
 from .._core.files import log_tail
 from .._core.redact import redact_text
@@ -58,6 +59,7 @@ class Api:
     def __init__(self, params: Mapping[str, Any]) -> None:
         self._login, self._away_since = credentials.Login(params), 0.0
         self.settings = self._login.settings
+        self._acts_as = credentials.impersonation(self.settings)
         self.settings.connection_pool_maxsize = 2 * _CONCURRENCY
         self._pool = client.ApiClient(self.settings).rest_client.pool_manager
         patience = retry.PATIENT if params["api_was_up"] else retry.FIRST_CONTACT
@@ -211,7 +213,7 @@ class Api:
                 method,
                 server + path,
                 body=data,
-                headers={**headers, "User-Agent": "gpuops.bringup"},
+                headers=HTTPHeaderDict([*headers.items(), *self._acts_as, ("User-Agent", "gpuops.bringup")]),
                 timeout=urllib3.Timeout(connect=min(seconds, 10), read=seconds),
                 retries=False,
                 **options,

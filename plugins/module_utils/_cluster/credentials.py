@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 import copy
+import logging
 import os
+import re
 import threading
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Mapping
-from urllib.parse import urlsplit
+from typing import Any, Iterator, Mapping
+from urllib.parse import quote, urlsplit
 
-import yaml
 from kubernetes import client, config
+from kubernetes.config.kube_config import KubeConfigLoader
 from requests.utils import get_auth_from_url, get_environ_proxies
 from urllib3 import make_headers
 
+from .._core.files import CERTIFICATE_BYTES, MIB, read_limited, require_small_file
+from .._core.redact import remember
 from .._findings import Finding, StopError
+from .._values.loader import UnreadableError
+from . import kubeconfig
 
 _OVERRIDES = {
     "host": "host",
@@ -47,6 +54,7 @@ class Login:
 
 def load(params: Mapping[str, Any]) -> client.Configuration:
     settings, proxy = client.Configuration(), None
+    settings.acts_as = {}  # The kubeconfig's `as` fields, which the client ignores.
     named = params["kubeconfig"] or os.environ.get("KUBECONFIG")
     paths = [Path(name).expanduser() for name in (named or "~/.kube/config").split(os.pathsep) if name]
     existing = [path for path in paths if os.path.exists(path)]
@@ -64,7 +72,13 @@ def load(params: Mapping[str, Any]) -> client.Configuration:
             setattr(settings, attribute, params[option])
     if params["api_key"]:
         settings.refresh_api_key_hook = None
-        settings.api_key = dict.fromkeys(("authorization", "BearerToken"), f"Bearer {params['api_key']}")
+        settings.api_key = dict.fromkeys(("authorization", "BearerToken"), f"Bearer {params['api_key'].strip()}")
+    for path in filter(None, (settings.verify_ssl and settings.ssl_ca_cert, settings.cert_file, settings.key_file)):
+        try:
+            require_small_file(path, CERTIFICATE_BYTES)
+        except OSError as error:
+            summary = f"cannot use the certificate or key {path}"
+            raise StopError(Finding("kubeconfig-invalid", summary, "give a PEM file", [str(error.strerror)])) from error
     _set_proxy(settings, proxy)
     return settings
 
@@ -79,11 +93,45 @@ def _set_proxy(settings: client.Configuration, named: str | None) -> None:
     settings.proxy_headers = make_headers(proxy_basic_auth=login) if login != ":" else None
 
 
+@contextmanager
+def _client_errors() -> Iterator[list[str]]:
+    """The client logs what a credential plugin printed when it failed. That must not reach the screen unredacted."""
+    said: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        said.append(record.getMessage())
+        return False
+
+    logging.root.addFilter(keep)
+    try:
+        yield said
+    finally:
+        logging.root.removeFilter(keep)
+
+
 def headers(settings: client.Configuration) -> dict[str, str]:
     """Asked for each request, since this is what renews an expired token."""
     # Renewing also puts the kubeconfig's server back in place of the options', so it gets a copy. Tokens are shared.
-    value = copy.copy(settings).auth_settings().get("BearerToken", {}).get("value")
-    return {"Authorization": value} if value else {}
+    with _client_errors():
+        value = copy.copy(settings).auth_settings().get("BearerToken", {}).get("value") or ""
+    scheme, _, token = value.partition(" ")
+    token = token.strip()  # A token made with `echo` ends in a newline.
+    remember(token)
+    if not re.fullmatch("[ -~]*", token):
+        fix = "check the kubeconfig's token or tokenFile, and K8S_AUTH_API_KEY"
+        raise StopError(Finding("kubeconfig-invalid", "the API token has several lines, or is not ASCII", fix))
+    return {"Authorization": f"{scheme} {token}"} if token else {}
+
+
+def impersonation(settings: client.Configuration) -> list[tuple[str, str]]:
+    """The headers for the kubeconfig's `as` fields. A name can repeat."""
+    fields = settings.acts_as
+    extra = fields.get("as-user-extra", {})
+    return [
+        *((f"Impersonate-{name}", fields[key]) for key, name in (("as", "User"), ("as-uid", "Uid")) if key in fields),
+        *(("Impersonate-Group", group) for group in fields.get("as-groups", ())),
+        *((f"Impersonate-Extra-{quote(key, safe='')}", value) for key in extra for value in extra[key]),
+    ]
 
 
 def as_kubeconfig(settings: client.Configuration) -> dict[str, Any]:
@@ -96,6 +144,7 @@ def as_kubeconfig(settings: client.Configuration) -> dict[str, Any]:
         "proxy-url": settings.proxy not in _environment_proxies() and settings.proxy,
     }
     user = {
+        **settings.acts_as,
         "token": scheme.lower() == "bearer" and token,
         "client-certificate": settings.cert_file and os.path.abspath(settings.cert_file),
         "client-key": settings.key_file and os.path.abspath(settings.key_file),
@@ -117,32 +166,33 @@ def _load_files(settings: client.Configuration, paths: list[Path], context: str 
     """Return the cluster's `proxy-url`."""
     names = os.pathsep.join(map(str, paths))
     try:
-        # Of several files, kubectl takes the first one's current context, and the Python client the last one's.
-        files = [yaml.safe_load(path.read_bytes()) for path in paths]
-        context = context or next(filter(None, (file.get("current-context") for file in files)), None)
-        chosen = _entry(files, "context", context)
-        user = _entry(files, "user", chosen.get("user"))
+        cluster_entry, user_entry = kubeconfig.choose(paths, context)
+        cluster, user = cluster_entry.given(), user_entry.given()
+        if "tokenFile" in user and ("token" not in user or os.path.exists(user["tokenFile"])):
+            user["token"] = read_limited(user["tokenFile"], MIB).decode("utf-8-sig")
+        if "://" not in cluster["server"]:
+            secure = any(key.startswith(("certificate-", "client-", "insecure-")) for key in {**cluster, **user})
+            cluster["server"] = f"http{'s' * secure}://{cluster['server']}"
+        chosen = {
+            "contexts": [{"name": "run", "context": {"cluster": "run", "user": "run"}}],
+            "clusters": [{"name": "run", "cluster": cluster}],
+            "users": [{"name": "run", "user": user}],
+        }
         # An OIDC provider can replace the refresh token, and the old one is then void.
-        config.load_kube_config(names, context, settings, persist_config="auth-provider" in user)
-    except yaml.MarkedYAMLError as error:  # Its own text quotes the line, which may hold a token.
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
-        raise _unusable(names, f"line {line}: {error.problem}") from error
-    except UnicodeDecodeError as error:
-        raise _unusable(names, "it is not UTF-8; save it as that") from error
+        loader = KubeConfigLoader(
+            chosen, "run", config_base_path=str(user_entry.path.absolute().parent), config_persister=user_entry.save
+        )
+        with _client_errors() as said:
+            loader.load_and_set(settings)
     except (AttributeError, KeyError, TypeError) as error:
         raise _unusable(names, "it does not have the shape of a kubeconfig") from error
-    except (config.ConfigException, OSError, ValueError, yaml.YAMLError) as error:
+    except (config.ConfigException, OSError, ValueError, UnreadableError) as error:
         raise _unusable(names, str(error)) from error
-    if any(user.get(key) for key in ("as", "as-groups", "as-uid")):
-        raise _unusable(names, "its user has `as`, which the Python client ignores; use one that does not impersonate")
-    if user.get("exec") and not (settings.api_key or settings.cert_file):  # The client only logs that.
-        raise _unusable(names, f"its credential plugin {user['exec'].get('command')} failed; install it, or log in")
-    return _entry(files, "cluster", chosen.get("cluster")).get("proxy-url")
-
-
-def _entry(files: list[Any], kind: str, name: str | None) -> dict[str, Any]:
-    found = (item[kind] for file in files for item in file.get(f"{kind}s") or () if item["name"] == name)
-    return next(found, None) or {}
+    if user.get("exec") and not (settings.api_key or settings.cert_file):
+        reason = f"its credential plugin {user['exec'].get('command')} failed; install it, or log in"
+        raise _unusable(names, reason, *said)
+    settings.acts_as = {key: value for key, value in user.items() if key == "as" or key.startswith("as-")}
+    return cluster.get("proxy-url")
 
 
 def _load_service_account(settings: client.Configuration) -> None:
@@ -152,6 +202,6 @@ def _load_service_account(settings: client.Configuration) -> None:
         raise _unusable("this pod's service account", str(error)) from error
 
 
-def _unusable(source: str, reason: str) -> StopError:
+def _unusable(source: str, *reasons: str) -> StopError:
     fix = "check it, and gpu_context, with `kubectl config get-contexts`"
-    return StopError(Finding("kubeconfig-invalid", f"cannot use {source}", fix, [reason]))
+    return StopError(Finding("kubeconfig-invalid", f"cannot use {source}", fix, reasons))

@@ -3,71 +3,60 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Mapping
+from typing import Any, Iterator, Mapping
 from urllib.parse import quote
 
-from .._cluster.objects import Obj, annotations_of, name_of, namespace_of
+from .._cluster.objects import Obj, annotations_of, name_of, namespace_of, search
+from .._core.files import log_tail, read_limited
 from .._core.redact import redact, redact_text
 from .._findings import Finding, StopError
 from .._host.model import HostFacts
 from .._nesting import load_json
-from .._values.files import UnreadableError, parse
+from .._values.loader import UnreadableError, load_all
+from . import bundle_folder
+from .bundle_folder import MAX_BYTES, OBJECTS
 from .snapshot import LOG_BYTES, Snapshot
 
 _FORMAT, _NOTES = 1, "gpuops.bringup/bundle"
-_MAX_BYTES, _MAX_ITEMS = 256 * 1024 * 1024, 20_000_000
+_MAX_ITEMS = 20_000_000
 _KEPT_NOTES = ("meta.helm.sh/", "gpuops.bringup/", "deprecated.daemonset.", "nvidia.com/")
 
 
 def save(folder: Path, snapshot: Snapshot, logs: Mapping[tuple[str, str, str], str]) -> None:
     """`logs` are by namespace, pod and container."""
+    texts = {_log_file(*place): redact_text(text) for place, text in logs.items() if text}
+    texts.update({_host_file(name): json.dumps(redact(asdict(facts))) for name, facts in snapshot.hosts.items()})
+    files = {name: text.encode() for name, text in texts.items()}
     notes = {
         "format": _FORMAT,
         "now": snapshot.now,
         "absent": sorted(snapshot.absent),
         "unread": snapshot.unread,
         "kinds": sorted(snapshot.objects),
+        "files": {name: bundle_folder.digest(data) for name, data in files.items()},
     }
     items = [_without_secrets({**item, "kind": kind}) for kind, found in snapshot.objects.items() for item in found]
-    files = {
-        folder / "objects.json": json.dumps(
-            {
-                "apiVersion": "v1",
-                "kind": "List",
-                "metadata": {"annotations": {_NOTES: json.dumps(notes)}},
-                "items": items,
-            }
-        )
-    }
-    files.update({_log_file(folder, *place): redact_text(text) for place, text in logs.items() if text})
-    files.update(
-        {
-            folder / "hosts" / f"{quote(name, safe='')}.json": json.dumps(redact(asdict(facts)))
-            for name, facts in snapshot.hosts.items()
-        }
-    )
+    whole = {"apiVersion": "v1", "kind": "List", "metadata": {"annotations": {_NOTES: json.dumps(notes)}}}
     try:
-        if (folder / "objects.json").exists():  # An earlier bundle's logs and facts must not pass for this one's.
-            for stale in (*folder.glob("logs/*/*/*.log"), *folder.glob("hosts/*.json")):
-                stale.unlink()
-        for path, text in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, "utf-8")
+        bundle_folder.write(folder, json.dumps({**whole, "items": items}), files, _saved_before(folder))
     except OSError as error:
-        raise StopError(
-            Finding(
-                "bundle-invalid", f"cannot write the bundle {folder}", "name a folder that can be written", [str(error)]
-            )
-        ) from error
+        fix = "set gpu_diagnose_save to a new folder that can be written"
+        raise StopError(Finding("bundle-invalid", f"cannot write the bundle {folder}", fix, [str(error)])) from error
 
 
 def load(path: Path) -> Snapshot:
-    folder = path if path.is_dir() else path.parent if path.name == "objects.json" else None
+    folder = path if path.is_dir() else path.parent if path.name == OBJECTS else None
+
+    def file(name: str) -> Path | None:
+        """A bundle that lists its files has no others."""
+        return folder / name if folder and name in notes.get("files", [name]) and (folder / name).is_file() else None
+
     try:
-        documents = _documents(path / "objects.json" if path.is_dir() else path)
-        notes = json.loads(annotations_of({"metadata": {}, **documents[0]}).get(_NOTES, "{}")) if documents else {}
+        documents = _documents(path / OBJECTS if path.is_dir() else path)
+        notes = _notes(documents[0]) if documents else {}
         if notes.get("format", _FORMAT) > _FORMAT:
             raise UnreadableError("a later version of this collection wrote it")
         objects: dict[str, list[Obj]] = {kind: [] for kind in notes.get("kinds", ())}
@@ -76,24 +65,23 @@ def load(path: Path) -> Snapshot:
                 kind = item.get("kind") or document["kind"][: -len("List")]
                 metadata = {"uid": f"{kind}/{namespace_of(item)}/{name_of(item)}", **item["metadata"]}
                 objects.setdefault(kind, []).append({"spec": {}, "status": {}, **item, "metadata": metadata})
-        files = folder.glob("hosts/*.json") if folder else ()
-        hosts = {file.stem: HostFacts.from_dict(_documents(file)[0]) for file in files}
+        files = {name: file(_host_file(name)) for name in map(name_of, objects.get("Node", ()))}
+        hosts = {name: HostFacts.from_dict(_documents(found)[0]) for name, found in files.items() if found}
     except (OSError, ValueError, RecursionError, UnreadableError) as error:
         raise invalid(path, str(error)) from error
-    except (AttributeError, KeyError, TypeError) as error:
+    except (AttributeError, LookupError, TypeError) as error:
         raise invalid(path, f"it does not hold Kubernetes objects and host facts: {error!r}") from error
     if not objects:
         raise invalid(path, "it holds no objects")
 
     def log(pod: Obj, status: Obj) -> str:
-        names = (log_name(status), status["name"]) if folder else ()
-        files = (_log_file(folder or path, namespace_of(pod), name_of(pod), name) for name in names)
-        file = next(filter(Path.is_file, files), None)
-        if file is None:
+        names = (_log_file(namespace_of(pod), name_of(pod), name) for name in (log_name(status), status["name"]))
+        found = next(filter(None, map(file, names)), None)
+        if found is None:
             return ""
-        with file.open("rb") as stream:
-            stream.seek(max(file.stat().st_size - LOG_BYTES, 0))
-            return stream.read().decode("utf-8-sig", "replace")
+        with found.open("rb") as stream:
+            stream.seek(max(found.stat().st_size - LOG_BYTES - 1, 0))
+            return log_tail(stream.read(LOG_BYTES + 1), LOG_BYTES)
 
     return Snapshot(
         objects,
@@ -116,17 +104,46 @@ def invalid(path: Path, reason: str) -> StopError:
 
 
 def _documents(file: Path) -> list[Any]:
-    with file.open("rb") as stream:  # A pipe has no size to ask for.
-        data = stream.read(_MAX_BYTES + 1) if file.stat().st_size <= _MAX_BYTES else None
-    if data is None or len(data) > _MAX_BYTES:
-        raise UnreadableError("it is larger than 256 MiB")
-    return [load_json(data)] if file.suffix == ".json" else parse(data, _MAX_ITEMS).documents
+    data = read_limited(file, MAX_BYTES)
+    return [load_json(data)] if file.suffix == ".json" else list(load_all(data, _MAX_ITEMS))
 
 
-def _log_file(folder: Path, namespace: str, pod: str, container: str) -> Path:
-    return folder.joinpath(
-        "logs", *(quote(part, safe="").replace("..", "__") for part in (namespace, pod, f"{container}.log"))
-    )
+def _notes(document: Obj) -> Obj:
+    notes: Obj = json.loads(annotations_of({"metadata": {}, **document}).get(_NOTES, "{}"))
+    return notes
+
+
+def _saved_before(folder: Path) -> dict[str, str]:
+    """The digest of each file that an earlier save certainly wrote. Nothing, if objects.json is not ours."""
+    data = bundle_folder.content(folder, OBJECTS) or b""
+    with suppress(AttributeError, LookupError, TypeError, ValueError):
+        document = load_json(data)
+        notes = _notes(document)
+        if notes["format"] == _FORMAT:
+            files = notes["files"] if "files" in notes else dict(_unlisted_files(folder, document["items"]))
+            return {**files, OBJECTS: bundle_folder.digest(data)}
+    return {}
+
+
+def _unlisted_files(folder: Path, items: list[Obj]) -> Iterator[tuple[str, str]]:
+    """Version 0.1.0 kept no list. It wrote facts for its own Nodes, and logs for its own pods' containers."""
+    for item in items:
+        names = [_host_file(name_of(item))] if item["kind"] == "Node" else []
+        for container in search("spec.[initContainers, containers][].name", item) if item["kind"] == "Pod" else ():
+            names += [_log_file(namespace_of(item), name_of(item), container + run) for run in ("", ".previous")]
+        for name in names:
+            data = bundle_folder.content(folder, name)
+            if data and (name.endswith(".log") or data.startswith(b'{"gpus": [')):
+                yield name, bundle_folder.digest(data)
+
+
+def _host_file(node: str) -> str:
+    return f"hosts/{quote(node, safe='')}.json"
+
+
+def _log_file(namespace: str, pod: str, container: str) -> str:
+    parts = (quote(part, safe="").replace("..", "__") for part in (namespace, pod, f"{container}.log"))
+    return Path("logs", *parts).as_posix()
 
 
 def _without_secrets(item: Obj) -> Obj:

@@ -14,6 +14,7 @@ from .._values.chart import Chart, load
 from .._values.check import Rendering
 from .._values.files import UnreadableError, documents
 from .._values.tree import Values
+from .._values.versions import chart_version_problem
 from .helm import Helm, as_text
 from .request import Request
 
@@ -32,7 +33,9 @@ def same_version(one: str, other: str) -> bool:
 
 def fetch(helm: Helm, request: Request, version: str | None = None) -> Chart:
     """`version` counts if the request names none."""
-    reference = request.chart
+    reference, problem = request.chart, chart_version_problem(request.version)
+    if problem:
+        raise StopError(Finding("options-invalid", f"the chart's version {problem}", "correct gpu_operator_version"))
     if is_fixed(reference) and "://" not in reference:
         path = os.path.abspath(os.path.expanduser(reference))
     else:

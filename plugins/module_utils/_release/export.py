@@ -11,11 +11,12 @@ import yaml
 from .._cluster.api import Api
 from .._cluster.objects import Obj, labels_of, name_of, search
 from .._cluster.resources import CONFIG_MAPS
+from .._core.files import MIB, read_limited
 from .._core.redact import HIDDEN, is_flag, redact
 from .._entry import Call
 from .._findings import INFO, WARNING, Finding, StopError, result
 from .._values.chart import Chart
-from .._values.files import UnreadableError, read_maps
+from .._values.loader import UnreadableError, load_all
 from .._values.schema import as_stored
 from .._values.tree import Path, Values, at, dotted, flatten, get, is_variable, leaves, merge, nest, unflatten
 from . import chart as charts
@@ -27,7 +28,7 @@ from .helm import Helm, workspace
 from .named import named_objects
 from .request import Request
 
-_FILE_BYTES = 8 * 1024 * 1024
+_FILE_BYTES = 8 * MIB
 _CHARTS_OWN = (("daemonsets", "labels", "helm.sh/chart"), ("daemonsets", "labels", "app.kubernetes.io/managed-by"))
 _OUR_NAMES = [name for _, name in network.OBJECTS]
 
@@ -234,8 +235,8 @@ def _from_cluster(helm: Helm, request: Request, params: dict[str, Any]) -> _Sour
 def _from_file(helm: Helm, request: Request, path: str) -> _Source:
     fix = "save it with `kubectl get clusterpolicies,configmaps --namespace gpu-operator --output yaml`"
     try:
-        documents = read_maps(path, _FILE_BYTES).documents
-    except UnreadableError as error:
+        documents = list(load_all(read_limited(path, _FILE_BYTES)))
+    except (OSError, UnreadableError) as error:
         raise StopError(Finding("policy-file-invalid", f"cannot read {path}", fix, [str(error)])) from error
     objects = search("[].[@, items][][] | [?type(@)=='object' && type(metadata)=='object']", documents)
     policy = charts.policy_of(objects)

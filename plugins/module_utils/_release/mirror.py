@@ -61,10 +61,8 @@ class Mirror:
 
     def package_sources(self) -> dict[str, str]:
         try:
-            return {
-                Path(name).name: re.sub(r"\r\n?", "\n", read_limited(name, MIB).decode("utf-8-sig"))
-                for name in self.package_files
-            }
+            texts = {Path(name).name: read_limited(name, MIB).decode("utf-8-sig") for name in self.package_files}
+            return {name: re.sub(r"\r\n?", "\n", text) for name, text in texts.items()}
         except (OSError, UnicodeDecodeError) as error:
             raise _invalid(
                 f"cannot read a file of gpu_mirror.package_files: {error}", "give apt or dnf source files, in UTF-8"

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import base64
 import difflib
+import gzip
 import io
 import re
 import tarfile
+import zlib
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path as FilePath
 from typing import Iterator, Mapping
 
-import yaml
-
 from .._cluster.objects import Obj
+from .._core.files import MIB, read_limited
 from . import templates
 from .files import UnreadableError, documents
+from .loader import load_all
 from .templates import Reads
 from .tree import Path, Values, dotted, get, merge
 
-_MAX_BYTES = 100 * 1024 * 1024  # Helm's own limit.
+_MAX_BYTES = 100 * MIB  # Helm's own limit.
+_FILE_BYTES, _MAX_FILES = 16 * MIB, 10_000
 _PARTS = ("Chart.yaml", "values.yaml", "templates/**/*", "crds/**/*", "charts/**/*")
 
 
@@ -123,20 +126,16 @@ class Chart:
 
 def load(path: str) -> Chart:
     """From a folder or an archive."""
-    place = FilePath(path)
+    place, reader = FilePath(path), _Reader()
     try:
-        if not place.is_dir():
-            return _from_files(_unpack(place), path)
-        found = [file for part in _PARTS if (place / "Chart.yaml").exists() for file in place.glob(part)]
-        return _from_files(
-            {file.relative_to(place).as_posix(): file.read_bytes() for file in found if file.is_file()}, path
-        )
-    except OSError as error:
-        raise UnreadableError(error.strerror or str(error)) from error
-    except (tarfile.TarError, EOFError) as error:
+        files = reader.folder(place) if place.is_dir() else reader.archive(read_limited(place, _MAX_BYTES))
+        return _from_files(files, reader, path)
+    except (tarfile.TarError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise UnreadableError("it is not a whole .tgz archive") from error
-    except yaml.YAMLError as error:
-        raise UnreadableError(" ".join(str(error).split())) from error
+    except OSError as error:
+        raise UnreadableError(f"{error.filename}: {error.strerror}") from error
+    except (AttributeError, KeyError, TypeError, RecursionError) as error:
+        raise UnreadableError("its Chart.yaml or its subcharts do not have the shape that Helm gives them") from error
 
 
 def from_release(stored: Obj) -> Chart:
@@ -145,23 +144,43 @@ def from_release(stored: Obj) -> Chart:
     return Chart(stored["metadata"], stored.get("values") or {}, files)
 
 
-def _unpack(source: FilePath | bytes) -> dict[str, bytes]:
-    files, size = {}, 0
-    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream, tarfile.open(
-        fileobj=stream
-    ) as archive:
-        for member in archive:
-            size += member.size
-            if size > _MAX_BYTES:
-                raise UnreadableError("unpacked, it is larger than 100 MiB")
-            content = archive.extractfile(member) if member.isfile() else None
-            if content:
-                files[member.name.partition("/")[2]] = content.read()
-    return files
+class _Reader:
+    """Keeps count of a chart's files, so that the limits hold for it and its subcharts together."""
+
+    def __init__(self) -> None:
+        self._bytes = self._files = 0
+
+    def folder(self, place: FilePath) -> dict[str, bytes]:
+        files = {}
+        for file in (file for part in _PARTS if (place / "Chart.yaml").exists() for file in place.glob(part)):
+            if file.is_file():
+                name = file.relative_to(place).as_posix()
+                self._count(name, file.stat().st_size)
+                files[name] = read_limited(file, _FILE_BYTES)
+        return files
+
+    def archive(self, packed: bytes) -> dict[str, bytes]:
+        files, unpacked = {}, gzip.GzipFile(fileobj=io.BytesIO(packed)).read(_MAX_BYTES + 1)
+        if len(unpacked) > _MAX_BYTES:
+            raise UnreadableError(f"unpacked, it is larger than {_MAX_BYTES // MIB} MiB")
+        with tarfile.open(fileobj=io.BytesIO(unpacked), mode="r:") as archive:
+            for member in archive:
+                self._count(member.name, member.size)
+                content = archive.extractfile(member) if member.isfile() else None
+                if content:
+                    files[member.name.partition("/")[2]] = content.read()
+        return files
+
+    def _count(self, name: str, size: int) -> None:
+        self._bytes, self._files = self._bytes + size, self._files + 1
+        if size > _FILE_BYTES:
+            raise UnreadableError(f"its file {name} is larger than {_FILE_BYTES // MIB} MiB")
+        if self._bytes > _MAX_BYTES or self._files > _MAX_FILES:
+            raise UnreadableError(f"it is larger than {_MAX_BYTES // MIB} MiB, or has over {_MAX_FILES} files")
 
 
-def _from_files(files: Mapping[str, bytes], path: str = "") -> Chart:
-    metadata, defaults = ((documents(files.get(name, b"")) or [{}])[0] for name in ("Chart.yaml", "values.yaml"))
+def _from_files(files: Mapping[str, bytes], reader: _Reader, path: str = "") -> Chart:
+    metadata, defaults = (next(load_all(files.get(name, b"")), None) or {} for name in ("Chart.yaml", "values.yaml"))
     if not (isinstance(metadata, dict) and isinstance(defaults, dict) and metadata.keys() >= {"name", "version"}):
         raise UnreadableError("it has no Chart.yaml with a name and a version")
     inner: dict[str, dict[str, bytes]] = {}
@@ -170,8 +189,8 @@ def _from_files(files: Mapping[str, bytes], path: str = "") -> Chart:
         if name.startswith("charts/") and rest:
             inner.setdefault(folder, {})[rest] = data
         elif name.startswith("charts/") and name.endswith(".tgz"):
-            inner[folder] = _unpack(data)
+            inner[folder] = reader.archive(data)
     aliases = {item["name"]: item.get("alias") for item in metadata.get("dependencies") or ()}
-    charts = map(_from_files, inner.values())
+    charts = [_from_files(subchart, reader) for subchart in inner.values()]
     subcharts = {aliases.get(chart.metadata["name"]) or chart.metadata["name"]: chart for chart in charts}
     return Chart(metadata, defaults, files, subcharts, path)

@@ -5,16 +5,19 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from typing import Callable, Iterator
 
 from .._cluster.objects import Obj
 from .._core.redact import redact_text
 from .._findings import Finding
-from . import keys, plugin, schema, templates
+from . import keys, plugin, schema, templates, versions
 from .chart import Chart
 from .files import Settings
-from .problems import INVALID, Problem
+from .problems import INVALID, Problem, capped
 from .tree import Path, Values, dotted, get, holds, merge, paths
+
+_MAX_VIOLATIONS = 500
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,10 @@ def problems(
 ) -> list[Problem]:
     """`render` is asked only if something is wrong, to tell whether it is the chart's own doing."""
     words = None if rendering.error else set(re.findall(r"\w+", json.dumps(rendering.objects).replace("\\n", " ")))
-    found = [*keys.problems(chart, values, settings.anchors, words), *plugin.problems(merge(chart.defaults, values))]
     effective = merge(chart.defaults, values)
+    found = [*keys.problems(chart, values, settings.anchors, words), *capped(plugin.problems(effective))]
+    refused = {problem.path for problem in found}
+    found += [problem for problem in versions.problems(chart.defaults, values) if problem.path not in refused]
     if (
         get(effective, "driver.usePrecompiled") is True
         and "." in str(get(effective, "driver.version"))
@@ -57,7 +62,7 @@ def finding(problem: Problem, settings: Settings, origin: str = "") -> Finding:
 def _against_crds(
     chart: Chart, values: Values, rendering: Rendering, render: Callable[[Values], Rendering]
 ) -> list[Problem]:
-    found = list(_violations(chart, rendering))
+    found = list(islice(_violations(chart, rendering), _MAX_VIOLATIONS))
     if not found:
         return []
     the_charts_own = set(_violations(chart, render({})))

@@ -3,39 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Sequence
 
 import yaml
 
+from .._core.files import MIB, read_limited
 from .._findings import Finding, StopError
-from .._nesting import MAX_DEPTH
-from .problems import Problem
-from .tree import Path, Values, at, holds, merge
+from .._nesting import require_shallow
+from . import versions
+from .loader import UnreadableError as UnreadableError
+from .loader import load_all
+from .problems import INVALID, Problem, capped
+from .tree import Path, Values, at, holds, merge, paths
 
-MAX_BYTES = 1024 * 1024
-MAX_ITEMS = 200_000
-_ITEM_BYTES = 100  # A long text counts as several items.
+_MAX_DOCUMENTS, _MAX_KEYS = 100, 10_000
+_RENDERED_ITEMS, _RENDERED_LEVELS = 5_000_000, 200
 _MERGE = "tag:yaml.org,2002:merge"
-
-
-class _Loader(yaml.CSafeLoader):
-    """Helm has no dates, no base-60 numbers, and no keys but strings."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        pairs = super().construct_mapping(node, deep).items()
-        return {str(key).lower() if isinstance(key, bool) else str(key): value for key, value in pairs}
-
-    def construct_yaml_int(self, node: yaml.ScalarNode) -> Any:
-        return node.value if ":" in node.value else super().construct_yaml_int(node)
-
-
-_Loader.add_constructor("tag:yaml.org,2002:int", _Loader.construct_yaml_int)
-for _tag in ("timestamp", "value", "binary"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _loader, node: node.value)
-
-
-class UnreadableError(Exception):
-    """Its text never quotes the file, which may hold a secret."""
 
 
 @dataclass
@@ -59,40 +43,32 @@ class Settings:
 
 
 def documents(text: str | bytes) -> list[Any]:
-    return [document for document in yaml.load_all(text, _Loader) if document is not None]
+    """For charts, and what Helm renders."""
+    return list(load_all(text, _RENDERED_ITEMS, _RENDERED_LEVELS))
 
 
-def parse(text: str | bytes, max_items: int = MAX_ITEMS) -> Parsed:
+def parse(text: str | bytes) -> Parsed:
     """For what users write."""
-    parsed = Parsed()
+    parsed = Parsed(list(islice(load_all(text), _MAX_DOCUMENTS + 1)))
+    if len(parsed.documents) > _MAX_DOCUMENTS:
+        raise UnreadableError(f"it has over {_MAX_DOCUMENTS} documents")
     try:
-        _check_size(text, max_items)
-        for root in yaml.compose_all(text, _Loader):
+        for root in yaml.compose_all(text, yaml.CSafeLoader):
             _index(root, (), parsed, {})
-            parsed.documents.append(_Loader("").construct_document(root))
-    except yaml.MarkedYAMLError as error:
-        raise UnreadableError(
-            f"line {error.problem_mark.line + 1 if error.problem_mark else '?'}: {error.problem}"
-        ) from error
-    except (yaml.YAMLError, ValueError) as error:
-        raise UnreadableError(str(error).splitlines()[0]) from error
-    except LookupError as error:
-        raise UnreadableError("a value does not fit its !!tag") from error
-    parsed.documents = [document for document in parsed.documents if document is not None]
+    except yaml.YAMLError as error:  # All else has been found by now.
+        raise UnreadableError("an anchor is defined twice, or used in another document") from error
     return parsed
 
 
-def read_maps(path: str, limit: int = MAX_BYTES) -> Parsed:
+def read_maps(path: str) -> Parsed:
     try:
-        with open(path, "rb") as file:
-            data = file.read(limit + 1)
+        parsed = parse(read_limited(path, MIB))
     except OSError as error:
         raise UnreadableError(error.strerror) from error
-    if len(data) > limit:
-        raise UnreadableError(f"it is larger than {limit >> 20} MiB")
-    parsed = parse(data)
     if not all(isinstance(document, dict) for document in parsed.documents):
         raise UnreadableError("its top level is not a map of keys")
+    if _has_too_many_keys(parsed.documents):
+        raise UnreadableError(f"it has over {_MAX_KEYS} keys")
     return parsed
 
 
@@ -109,11 +85,12 @@ def read_settings(files: Sequence[str], inline: Values) -> Settings:
         settings.values = merge(settings.values, *parsed.documents)
         settings.places.update({path: (name, line) for path, line in parsed.lines.items()})
         settings.anchors |= parsed.anchors
-        settings.findings += [
-            repeated(path, first).finding(settings.places[path]) for path, first in parsed.repeats.items()
-        ]
+        repeats = capped(repeated(path, first) for path, first in parsed.repeats.items())
+        settings.findings += [problem.finding(settings.places.get(problem.path)) for problem in repeats]
     if unreadable:
         raise StopError(*unreadable, *settings.findings)
+    _require_small(inline)
+    settings.findings += [problem.finding(None) for problem in capped(versions.lost_digits(inline))]
     settings.values = merge(settings.values, inline)
     settings.places = {
         path: place
@@ -129,33 +106,18 @@ def repeated(path: Path, first_line: int) -> Problem:
     )
 
 
-def _check_size(text: str | bytes, max_items: int) -> None:
-    """On the stream of events, before anything is built from it."""
-    count = repeated = 0
-    opened: list[tuple[str | None, int, int]] = []  # Anchor, the count at its start, and its deepest level so far.
-    sizes: dict[str | None, tuple[int, int]] = {}
-    for event in yaml.parse(text, _Loader):
-        items, depth = 1, len(opened)
-        if isinstance(event, yaml.CollectionStartEvent):
-            opened.append((event.anchor, count, depth))
-            sizes[event.anchor] = (max_items, 0)  # An alias inside its own anchor has no end.
-        elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, start, depth = opened.pop()
-            items, sizes[anchor] = 0, (count - start, depth - len(opened))
-        elif isinstance(event, yaml.AliasEvent):
-            items, levels = sizes.get(event.anchor, (1, 0))
-            depth += levels
-            repeated += items
-        elif isinstance(event, yaml.ScalarEvent):
-            items += len(event.value) // _ITEM_BYTES
-            sizes[event.anchor] = (items, 0)
-        count += items
-        if opened:
-            opened[-1] = (*opened[-1][:2], max(opened[-1][2], depth))
-        if count > max_items or depth > MAX_DEPTH:
-            raise UnreadableError(f"with its aliases expanded, it has over {max_items} items or {MAX_DEPTH} levels")
-        if repeated > MAX_ITEMS:
-            raise UnreadableError(f"its aliases repeat over {MAX_ITEMS} items")
+def _has_too_many_keys(tree: Any) -> bool:
+    return any(islice(paths(tree), _MAX_KEYS, None))
+
+
+def _require_small(inline: Values) -> None:
+    try:
+        require_shallow(inline)
+        if _has_too_many_keys(inline):
+            raise ValueError(f"it has over {_MAX_KEYS} keys")
+    except ValueError as error:
+        fix = "give only the chart's values that you want to change"
+        raise StopError(Finding(INVALID, f"cannot use gpu_operator_values: {error}", fix)) from error
 
 
 def _index(node: yaml.Node, path: Path, parsed: Parsed, first: dict[int, Path]) -> None:

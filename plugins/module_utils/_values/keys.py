@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Collection, Iterator
 
 from .chart import Chart
-from .problems import INVALID, UNKNOWN_KEY, Problem, instead, nearest, stem
+from .problems import INVALID, UNKNOWN_KEY, Problem, capped, instead, nearest, stem
 from .templates import references
 from .tree import Path, Values, at
 
@@ -18,7 +18,7 @@ def problems(chart: Chart, values: Values, anchors: Collection[Path], words: Col
     """`words` are all that the rendered chart holds, or None if it did not render."""
     # A value can be a template that reads another, as in extraObjects.
     read_by_values = {path[:length] for path in references(json.dumps(values)) for length in range(1, len(path) + 1)}
-    return list(_Keys(chart, anchors, read_by_values, words).walk(values, ()))
+    return capped(_Keys(chart, anchors, read_by_values, words).walk(values, ()))
 
 
 @dataclass

@@ -5,12 +5,14 @@ from __future__ import annotations
 import difflib
 import re
 from dataclasses import dataclass
+from itertools import islice
 from typing import Iterable
 
 from .._findings import ERROR, Finding
 from .tree import Path, dotted
 
 UNKNOWN_KEY, INVALID = "values-key-unknown", "values-invalid"
+_MAX_PROBLEMS = 200
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,14 @@ class Problem:
         seen = f"{place[0]}, line {place[1] + self.below}" if place else origin
         summary = f"{dotted(self.path)} {self.what}".strip()
         return Finding(self.code, summary, self.fix, [seen] if seen else [], severity=self.severity)
+
+
+def capped(problems: Iterable[Problem]) -> list[Problem]:
+    """Each costs a search for the key that was meant, and so many show that the values are some other file."""
+    found = list(islice(problems, _MAX_PROBLEMS + 1))
+    what = f"the values have over {_MAX_PROBLEMS} faults, so the check stopped"
+    stopped = Problem(INVALID, (), what, "see that they are values for NVIDIA's gpu-operator chart")
+    return found if len(found) <= _MAX_PROBLEMS else [stopped, *found[:10]]
 
 
 def stem(key: object) -> str:

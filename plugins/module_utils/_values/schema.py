@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Iterator
 
 from .._cluster.objects import Obj
-from .problems import INVALID, UNKNOWN_KEY, Problem, nearest
+from .problems import INVALID, UNKNOWN_KEY, Problem, capped, nearest
 from .tree import Path
 
 _KINDS = {
@@ -22,7 +22,7 @@ def violations(schema: Obj, data: Any) -> Iterator[Problem]:
     """No message quotes a value, which may be a secret."""
     from jsonschema import Draft4Validator  # It takes 0.1 s, which a run with nothing to change is spared.
 
-    yield from _unknown(schema, data, ())
+    yield from capped(_unknown(schema, data, ()))
     for error in Draft4Validator(schema).iter_errors(as_stored(schema, data)):
         rule: Any = error.validator_value
         path = tuple(error.absolute_path)
