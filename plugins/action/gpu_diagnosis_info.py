@@ -5,7 +5,7 @@ from ..module_utils._findings import INFO, Finding, from_dicts, listed, render
 from ..modules import gpu_diagnosis_info
 from ..plugin_utils import _stats as stats
 from ..plugin_utils._console import say
-from ..plugin_utils._local_action import LocalAction
+from ..plugin_utils._role_action import RoleAction
 from ..plugin_utils._run import in_our_role
 
 
@@ -17,7 +17,7 @@ def all_clear(findings: list[Finding], nodes: list[str]) -> str:
     return "" if codes else f"No fault is seen on {listed(nodes) or 'what was read'}."
 
 
-class ActionModule(LocalAction):
+class ActionModule(RoleAction):
     module = gpu_diagnosis_info
 
     def run(self, tmp: None = None, task_vars: Params | None = None) -> Params:

@@ -51,7 +51,7 @@ EXAMPLES = r"""
 
 RETURN = r"""
 gpu_nodes:
-  description: The nodes that are known to have GPUs.
+  description: The nodes that are known to have GPUs. With O(only_hosts), only those that were looked at.
   returned: success
   type: list
   elements: str

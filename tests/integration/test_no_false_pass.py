@@ -2,15 +2,15 @@
 
 import pytest
 
-from tests.integration.support import apply, diagnose, end_gpu_job, start_gpu_job, workload
+from tests.integration.support import apply, codes, diagnose, end_gpu_job, start_gpu_job, workload
 from tests.lab import cluster, fleet, images
 from tests.lab.ansible import module
 from tests.lab.kube import Kube
 from tests.lab.processes import run, until
 
 pytestmark = pytest.mark.simulated
-NODES = fleet.nodes(9, gpus=2)
-CRASH_LOOP, NO_IMAGE, HANG, WRONG, ECC, OWN_TEST, SHARED, IMPOSTOR, SOUND = NODES
+NODES = fleet.nodes(10, gpus=2)
+CRASH_LOOP, NO_IMAGE, HANG, WRONG, ECC, OWN_TEST, SHARED, IMPOSTOR, SOUND, CLAIMED = NODES
 QUIET_TEST = {"image": images.SILENT}
 FAILING_TEST = {**QUIET_TEST, "expect": "all is well"}
 
@@ -98,6 +98,15 @@ def test_a_test_that_could_not_run_is_no_pass():
     assert node_object(SHARED)["spec"]["unschedulable"]
 
 
+def test_a_node_whose_gpus_are_held_through_a_claim_is_not_idle():
+    claims = {"nodeName": CLAIMED.name, "resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}
+    apply(workload("claimant", images.PAUSE, "Pod", {"resources": {"claims": [{"name": "gpu"}]}}, claims))
+    assert verify([(CLAIMED, {})], test=QUIET_TEST)[1] == [("busy", "node-test-not-run")]
+    fleet.set_fault(CLAIMED.name, "wrong")
+    result, outcomes = verify([(CLAIMED, {})])
+    assert (outcomes, result["suspects"]) == ([("failed", "gpu-wrong-result")], [])
+
+
 def test_each_host_has_its_own_settings():
     stories = [
         (SOUND, {"test": {}, "image": ""}, ("passed",)),
@@ -115,6 +124,9 @@ def test_each_host_has_its_own_settings():
 
 def test_a_host_that_is_another_machine_leaves_nothing_of_its_own_on_the_node():
     facts = module("nvidia_driver_facts", on=SOUND.name)["ansible_facts"]["nvidia"]
+    diagnosis = module("gpu_diagnosis_info", hosts=[{"name": IMPOSTOR.name, "facts": facts}], only_hosts=True)
+    assert (codes(diagnosis), diagnosis["gpu_nodes"]) == (["host-not-the-node"], [IMPOSTOR.name])
+    facts.pop("identity")  # Clones share their IDs, and only their GPUs tell them apart.
     assert verify([(IMPOSTOR, {"facts": facts}), (SOUND, {"facts": facts})])[1] == [
         ("failed", "host-not-the-node"),
         ("passed",),

@@ -147,6 +147,7 @@ def _object(node, advertised):
         ],
         "daemonEndpoints": {"kubeletEndpoint": {"Port": 10250}},
         "nodeInfo": {
+            "machineID": node.path("etc/machine-id").read_text().strip(),
             "architecture": "amd64",
             "operatingSystem": "linux",
             "osImage": "Ubuntu 24.04 LTS",
@@ -167,6 +168,7 @@ def _lay_out(node, advertised):
     node.path("sys/bus/pci/devices").symlink_to("../../../var/lib/lab/pci")
     for name in ("os-release", "passwd", "group", "containerd/config.toml"):
         node.write(f"etc/{name}", _read(f"rootfs/etc/{name}"))
+    node.write("etc/machine-id", f"{uuid.uuid4().hex}\n")
     node.write("dev/null", "")
     device, model, memory = MODELS[node.model]
     for index in range(node.gpus):

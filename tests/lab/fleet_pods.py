@@ -92,6 +92,8 @@ class Machine:
             return Fate(log=f'failed to pull and unpack image "{image}": {reason}', waiting="ErrImagePull")
         if step := re.search(r"validate (\w+)", script):
             return self._validate(step[1])
+        if "chroot /host nvidia-smi" in script:
+            return self._look()
         if image in (VECTORADD, "vectoradd"):
             return self._vectoradd(script, cards)
         if "driver-manager" in script:
@@ -142,6 +144,15 @@ class Machine:
             self.has.add("validated")
         needs = {"driver": "driver", "wait": "validated", "plugin": "plugin"}.get(step)
         return Fate(None if needs and needs not in self.has else 0)
+
+    def _look(self):
+        """What a pod with the host's root sees of its driver."""
+        if "driver" in self.own:
+            lines = ["code 0", f"said {HOST_DRIVER}", *(f"gpu {card['BUS']}, Disabled" for card in self.cards)]
+        else:
+            lines = ["code 127", "said chroot: can't execute 'nvidia-smi': No such file or directory"]
+        lines += ["module loaded"] * ("driver" in self.has) + ["operator was here"] * ("validated" in self.has)
+        return Fate(0, "\n".join([*lines, "end of look\n"]))
 
     def _vectoradd(self, script, cards):
         if self.fault == "hang":

@@ -181,6 +181,39 @@ def test_a_hung_nvidia_smi_is_a_finding_and_the_rest_arrives(host, monkeypatch):
     assert "no answer" in faults(facts)[0].evidence[0]
 
 
+def xid(text):
+    return f"4,1,5,-;NVRM: Xid (PCI:0000:00:06): {text}\n"
+
+
+LOADED = "4,2,9,-;NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.178.04\n"
+
+
+@pytest.mark.parametrize(
+    ("log", "fails"),
+    [
+        (LOADED + xid("119, pid=1, name=nvidia-smi, Timeout after 6s of waiting for RPC response"), True),
+        (xid("119, pid=1") + LOADED, False),
+        (xid("13, Graphics Exception") + xid("31, MMU Fault") + xid("63, Row Remapper") + xid("92, SBE"), False),
+        (xid("149, NETIR_LINK_EVT Fatal XC0 i0 Link 00"), True),
+        (xid("145, RLW_RXPIPE Nonfatal XC0 i0 Link 00"), False),
+        (xid("154, GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"), True),
+        (xid("154, GPU recovery action changed from 0x3 (Drain P2P) to 0x0 (None)"), False),
+    ],
+)
+def test_hardware_xids_since_the_driver_was_loaded(tmp_path, log, fails):
+    host = Host(tmp_path)
+    host.write("dev/kmsg", log)
+    assert [(item.code, item.severity) for item in faults(host.facts())] == [("gpu-errors-logged", "error")] * fails
+
+
+def test_facts_that_were_saved_without_counters_are_judged_by_their_ecc_errors(tmp_path):
+    saved = json.loads(json.dumps(asdict(Host(tmp_path).facts())))
+    saved["gpus"][0].pop("counters", None)
+    saved["gpus"][0]["ecc_errors"] = 37
+    [finding] = faults(HostFacts.from_dict(saved))
+    assert (finding.severity, finding.evidence) == ("error", ["GPU 0000:00:06.0: 37 uncorrected ECC errors"])
+
+
 EMPTY, BAR = "0x0 0x0 0x0\n", "0x1000 0x1fff 0x40200\n"
 APT = 'APT::Periodic::Unattended-Upgrade "1";'
 UNATTENDED = {

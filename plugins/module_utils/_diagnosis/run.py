@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from .._cluster.hosts import NOT_VISITED
 from .._cluster.objects import Obj, full_name, name_of, namespace_of
 from .._entry import Call
-from .._findings import Finding, StopError, result
+from .._findings import WARNING, Finding, StopError, result
 from .._proxy import Proxy
 from . import bundle, own_pod, verdict
 from .layers import openshift
@@ -30,6 +31,7 @@ def run(call: Call) -> dict[str, Any]:
         visited = [host for host in params["hosts"] or () if host["ssh"]]
         snapshot.unread.extend(f"the host {host['name']}" for host in visited if not host["facts"])
         findings += [] if visited or wanted else [NOT_VISITED]
+        findings += map(_unmatched, matches.findings) if snapshot.knows("Node") and not wanted else ()
     logs: dict[tuple[str, str, str], str] = {}
     read = snapshot.log
 
@@ -45,7 +47,13 @@ def run(call: Call) -> dict[str, Any]:
         raise bundle.invalid(Path(params["bundle"]), f"an object in it is not whole: {error!r}") from error
     if params["save_bundle"] and not call.check_mode:
         bundle.save(Path(params["save_bundle"]), snapshot, logs)
-    return {**result(findings, gpu_nodes=verdict.gpu_nodes(snapshot)), "failed": False}
+    looked_at = [name for name in verdict.gpu_nodes(snapshot) if only is None or name in only]
+    return {**result(findings, gpu_nodes=looked_at), "failed": False}
+
+
+def _unmatched(finding: Finding) -> Finding:
+    """The facts of such a host are not used. One that has no Node may just not have joined yet."""
+    return finding if finding.code == "host-not-the-node" else replace(finding, severity=WARNING)
 
 
 def _about_all(snapshot: Snapshot, only: list[str] | None, proxy: dict[str, Any] | None) -> list[Finding]:
