@@ -24,8 +24,8 @@ A relative path starts where you run `ansible-playbook`, or else beside the play
 A variable that is not valid on one host stops all, since it may be what protects that host. So does a misspelt
 name of one that protects or checks, such as `gpu_conflict_keep`.
 
-A node's work is interrupted only if its own host has `gpu_allow_disruption`. That holds for GPU hosts outside
-`--limit` too. A node with no host is disrupted only if all hosts of the run allow it.
+A node's work is interrupted only if its own host has `gpu_allow_disruption`. That holds for GPU hosts
+outside `--limit` too. A node with no host is disrupted only if all hosts of the run allow it.
 """
 _SHARED_NOTE = (
     "Each role also takes these under its own prefix, such as `gpu_verify_kubeconfig`, which wins.\n"

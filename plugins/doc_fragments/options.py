@@ -169,7 +169,7 @@ options:
   version:
     description:
       - The chart's version. Without it, a first install takes v26.7.0 and an existing release keeps its own.
-      - An archive or a folder has one version, so this is ignored for them.
+      - An archive or a folder has one version. It is not installed if this names another.
     type: str
 requirements:
   - Helm 3.13 or later

@@ -11,7 +11,7 @@ from tests.lab.ansible import module, playbook
 from tests.lab.bumping_proxy import ADDRESS, LOGINS, PROXY_CA
 from tests.lab.images import PAUSE
 from tests.lab.node import Node
-from tests.lab.paths import CHART, PROXY_ADDRESS
+from tests.lab.paths import CA, CHART, PROXY_ADDRESS
 from tests.lab.processes import run
 
 NODE = Node("gpu-1", images=False)
@@ -20,6 +20,7 @@ NODE = Node("gpu-1", images=False)
 @pytest.fixture(scope="module", autouse=True)
 def _cluster():
     cluster.up(NODE)
+    NODE.write("etc/ssl/certs/mirror.crt", CA.read_text())
     apply(workload("elsewhere", f"{registries.MIRROR}/team/other:1", "Pod", pod={"nodeSelector": {"pool": "none"}}))
 
 

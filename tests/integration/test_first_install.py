@@ -45,6 +45,8 @@ def test_check_mode_shows_the_plan_and_changes_nothing():
     assert f"install the release gpu-operator/gpu-operator, chart {outside.VERSION}" in done.stdout
     assert "keep the operator off cpu-5, gpu-4" in done.stdout
     assert "+    - name: HTTPS_PROXY" in done.stdout
+    assert "gpu-1, gpu-2: write /etc/gpuops-bringup/runtime.env" in done.stdout
+    assert "and restart containerd.service" in done.stdout
     assert done.changed == 3  # The release, and each runtime's proxy.
     assert done.verdicts == {"gpu-1": "unknown", "gpu-2": "unknown"}
     assert (cluster_state(), host_state(ONE), host_state(TWO)) == before
@@ -74,7 +76,7 @@ def test_second_run_changes_and_restarts_nothing():
     before = cluster_state(), containers(ONE, TWO), host_state(ONE), host_state(TWO)
     done = playbook("site.yml", *PLAY, **BEHIND_PROXY)
     assert (done.code, done.changed, revisions()) == (0, 0, 1), done
-    assert done.verdicts == {"gpu-1": "passed", "gpu-2": "passed"}
+    assert (done.verdicts, done.result("gpu_plan_info")["changes"]) == ({"gpu-1": "passed", "gpu-2": "passed"}, [])
     assert (cluster_state(), containers(ONE, TWO), host_state(ONE), host_state(TWO)) == before
 
 

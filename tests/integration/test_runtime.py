@@ -4,12 +4,12 @@ import os
 
 import pytest
 
-from tests.integration.support import CONFIG, codes, host_state
+from tests.integration.support import CONFIG, codes, host_state, revisions
 from tests.lab import cluster
-from tests.lab.ansible import module, play
+from tests.lab.ansible import module, play, playbook
 from tests.lab.node import Node
 from tests.lab.outside import PASSWORD, PROXY_WITH_PASSWORD
-from tests.lab.paths import PROXY, PROXY_ADDRESS
+from tests.lab.paths import CHART, PROXY, PROXY_ADDRESS
 
 NODE = Node("gpu-1", driver=True, toolkit=True)
 OVERRIDE = "/etc/systemd/system/containerd.service.d/test.conf"
@@ -238,3 +238,15 @@ def test_the_proxy_reaches_the_units_of_other_runtimes(unit, runtime, folder, va
         assert environment(unit) == {}
     finally:
         NODE.sh(f"systemctl stop {unit}; rm -rf /etc/systemd/system/{unit}.service* /var/lib/rancher /run/k3s")
+
+
+def test_without_ssh_a_pod_finds_the_broken_driver_before_the_operator_can_unload_it(kube):
+    settings = {"gpu_ssh": False, "gpu_operator_chart": CHART}
+    done = playbook("gpuops.bringup.preflight", **settings)
+    assert done.code == 0, done
+    assert done.result("gpu_plan_info")["derived_values"]["driver"] == {"enabled": False}
+    NODE.sh("cp /dev/nvidia0 /tmp/; echo MODULE=1 >>/dev/nvidia0")
+    done = playbook(**settings)
+    NODE.sh("cp /tmp/nvidia0 /dev/")
+    assert (done.verdicts, revisions()) == ({"gpu-1": "driver-library-mismatch"}, 0), done
+    assert not kube.items("/api/v1/pods")

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Callable, Iterator, Mapping, Sequence
 
 from .._cluster.api import Api, ApiError
-from .._cluster.objects import Obj, is_finished, labels_of, name_of, search
-from .._cluster.resources import SECRETS
+from .._cluster.objects import OURS, Obj, is_finished, labels_of, name_of, search, selector_for
+from .._cluster.resources import NAMESPACES, SECRETS, SERVICE_ACCOUNTS, Query
 from .._diagnosis import pods
 from .._diagnosis.snapshot import Snapshot, Standing
 from .._engine import pods as engine
@@ -19,7 +19,7 @@ from .._host.model import HOST, OPERATOR, Driver
 from .._host.platforms import STANDARD
 from .._model.gpu import Gpu
 from .._release.apply import POD_SECURITY
-from .._release.mirror import Mirror
+from .._release.mirror import SECRET_NAME, Mirror
 from .._release.site import Site
 from .._release.stored import our_secret
 from .._runtime import containerd
@@ -64,10 +64,8 @@ def at(
     write: Callable[[str], None],
 ) -> tuple[list[Machine], list[Finding]]:
     """Return the machines with what their pods saw, and an error for each at which none could look."""
-    ready = site.namespace_object and labels_of(site.namespace_object).get(POD_SECURITY) == "privileged"
-    namespace = site.namespace if ready or (site.namespace_object and mirror.own_secrets) else "kube-system"
     try:
-        with _pull_secrets(api, namespace, mirror) as names:
+        with _place(api, site, mirror) as (namespace, names):
             specs = {machine.name: _spec(mirror.image(images[machine.name]), names) for machine in machines}
             found = engine.run(api, namespace, JOB, specs, _standing, _SECONDS, write)
     except ApiError as error:
@@ -117,17 +115,27 @@ def read(machine: Machine, text: str) -> Machine:
 
 
 @contextmanager
-def _pull_secrets(api: Api, namespace: str, mirror: Mirror) -> Iterator[list[str]]:
-    """The mirror's lasting Secret comes only with the release."""
-    own = [f"{JOB}-{secrets.token_hex(4)}"] if mirror.login else []
-    made = [our_secret(name, namespace, {".dockerconfigjson": mirror.docker_config()}) for name in own]
+def _place(api: Api, site: Site, mirror: Mirror) -> Iterator[tuple[str, list[str]]]:
+    """A namespace that takes privileged pods, and its pull secrets: the operator's, or else one for this look alone."""
+    labels = labels_of(site.namespace_object) if site.namespace_object else {}
+    found = {name: api.get(SECRETS, name, site.namespace) for name in mirror.pull_secrets}
+    if labels.get(POD_SECURITY) == "privileged" and all(found.values()):
+        yield site.namespace, list(found)
+        return
+    namespace, ours = f"{JOB}-{secrets.token_hex(4)}", {**OURS, "app.kubernetes.io/name": JOB}
+    if mirror.login:
+        found[SECRET_NAME] = our_secret(SECRET_NAME, namespace, {".dockerconfigjson": mirror.docker_config()})
     try:
-        for secret in made:
-            api.apply(SECRETS, {**secret, "type": "kubernetes.io/dockerconfigjson"})
-        yield [*mirror.own_secrets, *own]
-    finally:
-        for secret in made:
-            api.delete(SECRETS, secret)
+        api.apply(NAMESPACES, {"metadata": {"name": namespace, "labels": {**ours, POD_SECURITY: "privileged"}}})
+        api.apply(SERVICE_ACCOUNTS, {"metadata": {"name": "default", "namespace": namespace}})  # Pods wait for it.
+        for name, secret in found.items():
+            if secret:
+                copy = {"type": secret.get("type", "kubernetes.io/dockerconfigjson"), "data": secret["data"]}
+                api.apply(SECRETS, {"metadata": {"name": name, "namespace": namespace}, **copy})
+        yield namespace, list(found)
+    finally:  # Also one that a killed run left.
+        for item in api.list(Query(NAMESPACES, labels=selector_for(ours), fields="status.phase=Active")):
+            api.delete(NAMESPACES, item)
 
 
 def _spec(image: str, pull_secrets: Sequence[str]) -> Obj:
@@ -158,8 +166,8 @@ def _standing(snapshot: Snapshot, pod: Obj) -> Standing:
 
 def _failed(site: Site, seen: Sequence[str]) -> Finding:
     fix = (
-        f"give Ansible SSH to the host; or clear the cause quoted. The pod is privileged, runs gpu_verify_image, and "
-        f"goes into kube-system unless the namespace {site.namespace} has the label {POD_SECURITY}=privileged"
+        "give Ansible SSH to the host, or clear the cause quoted. The pod is privileged, and runs gpu_verify_image. "
+        f"It goes into the namespace {site.namespace} if that has the label {POD_SECURITY}=privileged"
     )
     summary = "no pod could look at the host, and the operator would unload a driver that it takes for broken"
     return Finding("host-look-failed", summary, fix, seen)

@@ -19,11 +19,11 @@ NO_STEPS: dict[str, Any] = {
 }
 
 
-def findings(api: Api, site: Site, request: Request) -> list[Finding]:
+def findings(api: Api, site: Site, request: Request, driver_version: str | None) -> list[Finding]:
     objects = dict(zip((kind.kind for kind in openshift.KINDS), each(api.list, map(Query, openshift.KINDS))))
     snapshot = Snapshot({**objects, "ClusterPolicy": [site.policy] if site.policy else []}, lambda *_: "")
     found = [*openshift.in_cluster(snapshot), *openshift.disagreement(snapshot, request.proxy)]
-    if request.settings.values:
-        summary = "Helm values have no effect on an operator that OLM installed"
+    if request.settings.values or driver_version:
+        summary = "Helm values and gpu_operator_driver_version have no effect on an operator that OLM installed"
         found.append(Finding("values-ignored", summary, "edit the ClusterPolicy instead", severity=WARNING))
     return found

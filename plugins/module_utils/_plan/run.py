@@ -50,7 +50,7 @@ def run(call: Call) -> dict[str, Any]:
     plan["to_remember"] = {name: notes for name, notes in learnt.items() if any(notes.values())}
     sound = _without(machines, findings)
     if site.openshift:
-        findings += olm.findings(api, site, request)
+        findings += olm.findings(api, site, request, call.params["driver_version"])
         plan.update(olm.NO_STEPS)
     elif sound:
         with workspace() as helm:

@@ -8,7 +8,7 @@ from .._cluster.api import Api
 from .._cluster.nodes import has_gpu, operands_off
 from .._cluster.objects import full_name, labels_of
 from .._cluster.workloads import gpu_pods_on
-from .._findings import INFO, WARNING, Finding, listed
+from .._findings import ERROR, INFO, WARNING, Finding, listed
 from .._model.consent import Consent
 from .._upgrade import marks
 from . import chart as charts
@@ -84,7 +84,10 @@ def _chart(request: Request, change: Change) -> Iterator[Finding]:
         and not charts.same_version(request.version, change.chart.version)
     ):
         summary = f"{request.chart} is version {change.chart.version}, so the version {request.version} has no effect"
-        yield Finding("chart-version-ignored", summary, "drop gpu_operator_version", severity=WARNING)
+        # A chart from git does not know its version.
+        harmless = not change.new_chart or change.chart.version.endswith("-devel")
+        fix = "drop gpu_operator_version, or name the chart of that version"
+        yield Finding("chart-version-ignored", summary, fix, severity=WARNING if harmless else ERROR)
     if is_before_1_9(change.chart):
         yield Finding("operator-too-old", "the chart is v1.8 or older", "use a later one")
     if change.action != NOTHING and not change.rendered:
