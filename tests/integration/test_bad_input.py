@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import sys
 
 import pytest
 import yaml
@@ -212,9 +211,8 @@ def test_tokens_that_end_in_a_newline_work_and_no_verbosity_shows_them(tmp_path)
         {"kubeconfig": tmp_path / "as"},
     ]
     tasks = [{"gpuops.bringup.gpu_diagnosis_info": call} for call in calls]
-    tasks.append(
-        {**tasks[1], "vars": {"ansible_python_interpreter": f"{sys.executable} -B"}}
-    )  # As a module of its own.
+    other_python = {"ansible_python_interpreter": "/{{ ansible_playbook_python }}"}  # So it runs as a module.
+    tasks.append({**tasks[1], "vars": other_python})
     done = play({"hosts": "localhost", "tasks": tasks}, "-vvv")
     results = [item["result"] for item in done.records]
     assert done.code == 0, done

@@ -29,6 +29,7 @@ FORMS = [
     *("Bearer §", "Invalid header value b'Bearer §\\n'", "Basic dXNlcjpw§", "nvapi-§", "hf_§", "ghp_§§", "eyJhbG§.§"),
     *("http://me:§@p:3128", "http://me:a@§/§@p", "https://§@git.example.com/a", "https_proxy=me:§@p", "curl -u me:§"),
     *("docker login -u me -p §", "machine m login me password §", "\n  password: my § too"),
+    *("\nDB_PASSWORD=my §", "N = [ # mine\n '§' ]", "X-Secret-Header = ['§']", "the API key: §", "\nCookie: a=b; c=§"),
     "-----BEGIN EC PRIVATE KEY-----\nProc-Type: 4\n§\n-----END EC PRIVATE KEY-----",
 ]
 SECRETS = st.text(string.ascii_letters + string.digits, min_size=8, max_size=40).map("Zq7{}".format)

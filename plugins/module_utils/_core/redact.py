@@ -46,12 +46,13 @@ _STRING = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\n]|'')*'?"""
 _VALUE = re.compile(
     r'''(?P<quoted>"""(?s:\\.|.)*?(?:"{3,5}|\Z)|\'\'\'(?s:.)*?(?:'{3,5}|\Z)'''
     rf"""|\\{{1,7}}"[^"\n]*"?|b?(?:{_STRING})(?:\w{_BARE})?)"""
-    rf"""|\[\s*(?=["'])(?:{_STRING}|[^]"'])*\]?"""
+    rf"""|\[\s*(?=["'#])(?:{_STRING}|[^]"'])*\]?"""
     r"|[|>][-+]?\r?\n(?P<indent>[ \t]+)[^\n]*(?:\n(?P=indent)[^\n]*)*"
     rf"|(?:(?i:bearer|basic|token|apikey|digest|negotiate) +)?{_BARE}"
 )
 _NO_SECRET = re.compile(
-    r"""(?:(?i:true|false|null|none|<nil>)|""|''|\[\]|\{\}|\{)(?![^\s,;)}\]])|\$[({]|\{\{|\{\\*["']|\{ """
+    r"""(?:(?i:true|false|null|none|<nil>)|""|''|\[\]|\{\}|\{)(?![^\s,;)}\]])"""
+    r"""|\$\{\w+\}(?!\w)|\$\([a-z]+ |\{\{ |\{\\*["']|\{ """
 )
 _SENTENCE = re.compile(r"(?!(?i:bearer|basic|token|apikey|digest|negotiate) )[A-Z]?[a-z]{1,12}[:,]? (?!\w+=)\S")
 _REST_OF_LINE = re.compile(r"[^\r\n]*")
@@ -122,6 +123,8 @@ def _without_named(text: str) -> str:
 def _secret_after(named: re.Match[str]) -> re.Match[str] | None:
     name, sign = named["variable"] or named["name"] or named["flag"], named["sign"] or ""
     text, start = named.string, named.end()
+    if name.lower() == "key":  # As in "API key: ..."
+        name = text[max(named.start() - len("license "), 0) : named.start()].rstrip().rpartition(" ")[2].lower() + "key"
     if not is_secret(name) or _NO_SECRET.match(text, start):
         return None
     before = text[max(named.start() - 100, 0) : named.start()]
@@ -133,5 +136,13 @@ def _secret_after(named: re.Match[str]) -> re.Match[str] | None:
         sign == ": " and name in ("pass", "Secret") and before[-2:-1].isalpha(),  # "it did not pass: ..."
     )
     value = None if any(harmless) else _VALUE.match(text, start)
-    as_in_yaml = password and sign.endswith(" ") and not before.rpartition("\n")[2].strip(" \t+-")
-    return _REST_OF_LINE.match(text, start) if value and as_in_yaml and text[start] not in "\"'[|>" else value
+    if value and (password or "cookie" in name.lower()) and text[start] not in "\"'[|>":
+        return _whole_line(named, before) or value
+    return value
+
+
+def _whole_line(named: re.Match[str], before: str) -> re.Match[str] | None:
+    """In a file with one setting to a line, a value with no quotes can hold spaces."""
+    rest = None if before.rpartition("\n")[2].strip(" \t+-") else _REST_OF_LINE.match(named.string, named.end())
+    more_settings = rest and named["sign"] == "=" and (not named["name"].isupper() or re.search(r" [\w.-]+=", rest[0]))
+    return None if more_settings or not named["sign"] else rest

@@ -12,6 +12,7 @@ _PASSWORD = re.compile(r"(passw(or)?d|passphrase|passcode)s?(_|$)|_(pwd|pass|pw)
 _OTHER = re.compile(
     r"(token|secret|credentials?|_creds|_auth|authorization|cookie|dockerconfigjson|_pat|connection_string|_sig"
     r"|amz_signature|(api|access|secret|private|license)keys?|api_keys|[a-z]_key|_key_(data|base))$"
+    r"|^_x(?=_).*_(auth|secret|token|key)_"  # An HTTP header of someone's own.
 )
 _INSIDE_A_VARIABLE = re.compile(r"_(token|secret|api_key)_")  # As in HF_TOKEN_PROD.
 _ABOUT_ONE = re.compile(

@@ -47,7 +47,8 @@ def load_all(text: str | bytes, max_items: int = MAX_ITEMS, max_depth: int = MAX
             if document is not None:
                 yield document
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else "?"
+        lines = text.count("\n") if isinstance(text, str) else text.count(b"\n")  # libyaml adds one at the end.
+        line = min(error.problem_mark.line, lines) + 1 if error.problem_mark else "?"
         raise UnreadableError(f"line {line}: {error.problem}") from error
     except yaml.YAMLError as error:
         raise UnreadableError("it is not text in UTF-8, or in UTF-16 with a byte order mark") from error
