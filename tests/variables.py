@@ -19,7 +19,7 @@ A relative path starts where you run `ansible-playbook`, or else beside the play
 | Scope | Means |
 |---|---|
 | host | Set it for all, a group or a host. Each node gets its own host's value |
-| cluster | It must be the same on all hosts of the play. Otherwise the run stops before any change (`settings-differ`) |
+| cluster | All hosts of the play must agree on it. Otherwise the run stops before any change (`settings-differ`) |
 
 A variable that is not valid on one host stops all, since it may be what protects that host. So does a misspelt
 name of one that protects or checks, such as `gpu_conflict_keep`.
@@ -61,6 +61,8 @@ def page():
 def another_value(variable):
     """A valid value that is not the variable's default."""
     kind = variable.spec["type"]
+    if variable.name.endswith("version"):
+        return "580.65.06"
     if kind == "dict":
         return _MAPS[variable.name.rpartition("_")[2]]
     return {"str": "other", "list": ["other"], "int": 7, "bool": not variable.default}[kind]

@@ -26,6 +26,7 @@ def plan_text(plan: Mapping[str, Any], later_hosts: Collection[str] = ()) -> str
             "pull these images, which the mirror has to hold",
             *(f"  {item['source']} {item['name']}" for item in plan["images"]),
         ]
+    lines.append("the proof runs a pod on each node's free GPUs, and notes the result on its Node")
     if later_hosts:
         lines.append(f"later batches, each with its own plan, follow for {listed(later_hosts)}")
     return "\n".join(["Plan:", *(f"  {line}" for line in lines)])

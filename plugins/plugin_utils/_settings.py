@@ -13,6 +13,7 @@ from ..module_utils._cluster.disagreement import settings_differ
 from ..module_utils._findings import ERROR, WARNING, Finding, listed
 from ..module_utils._metrics import settings as prometheus
 from ..module_utils._options import EXPECT, MIRROR, PROMETHEUS, PROXY, RANCHER, TEST
+from ..module_utils._values.versions import chart_version_problem, driver_version_problem
 from ._variables import CLUSTER, Variable, variables
 
 if TYPE_CHECKING:
@@ -25,6 +26,11 @@ _MUST_NOT_BE_MISSED = (
     *("gpu_conflicts_keep", "gpu_verify_test", "gpu_expect"),
 )
 _KEYS = {"proxy": PROXY, "mirror": MIRROR, "rancher": RANCHER, "prometheus": PROMETHEUS, "test": TEST, "expect": EXPECT}
+_VERSIONS = {
+    "gpu_operator_driver_version": driver_version_problem,
+    "gpu_operator_version": chart_version_problem,
+    "gpu_preflight_version": chart_version_problem,
+}
 _KINDS = {"dict": "a map", "list": "a list", "int": "a whole number", "bool": "true or false", "str": "text"}
 
 
@@ -38,8 +44,9 @@ def checked(variable: Variable, value: Any) -> tuple[Any, str | None]:
     name, kind = variable.name, variable.spec["type"]
     if value is None or (value == "" and kind in ("dict", "str")):
         return variable.default, None
-    if isinstance(value, float) and name.endswith("version"):
-        return variable.default, f"YAML read it as the number {value}, which drops zeros at its end; put it in quotes"
+    problem = _VERSIONS[name](value) if name in _VERSIONS else ""
+    if problem:
+        return variable.default, problem
     outcome = ArgumentSpecValidator({"value": variable.spec}).validate({"value": value})
     options = _KEYS.get(name.rpartition("_")[2], {}).get("options", {}) if kind == "dict" else {}
     if outcome.error_messages:

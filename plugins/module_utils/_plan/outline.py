@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any, Mapping, Sequence
+from typing import Any, Collection, Mapping, Sequence
 
 from .._cluster.api import Api
+from .._cluster.nodes import is_cordoned
 from .._cluster.objects import name_of
 from .._cluster.workloads import gpu_pods_on
 from .._core.redact import redact
@@ -25,6 +26,7 @@ def of(
     ready: Sequence[Machine],
     plan: Mapping[str, Any],
     earlier: Mapping[str, Any] | None,
+    to_uncordon: Collection[str],
 ) -> dict[str, Any]:
     """`plan` has the conflicts and the proxy. Under --check, an `earlier` batch would have changed the release."""
     values, names = change.effective, [machine.name for machine in ready]
@@ -45,6 +47,7 @@ def of(
         hit = {cause: gpu_pods_on(api, nodes) for cause, nodes in guards.disruptions(site, change).items()}
         todo += steps.release(site, change, hit)
     todo += steps.node_labels(hold, lift)
+    todo += (steps.uncordon(machine) for machine in ready if machine.name in to_uncordon and is_cordoned(machine.node))
     return {
         "release": {
             "name": site.name,

@@ -79,7 +79,8 @@ def run(call: Call) -> dict[str, Any]:
             )
             plan["conflicts"] = rivals.step
             plan.update(network.steps(api, site, request, change, ready, matches.usable, call.params["verify_image"]))
-            plan.update(outline.of(api, site, change, ready, plan, call.params["earlier_batch"]))
+            to_uncordon = {name for name, host in matches.usable.items() if host.verify.get("uncordon")}
+            plan.update(outline.of(api, site, change, ready, plan, call.params["earlier_batch"], to_uncordon))
     elif not findings:
         findings.append(NO_GPU_NODES)
     return {**result(findings, **plan), "failed": False}

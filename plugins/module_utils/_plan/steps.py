@@ -114,6 +114,10 @@ def node_labels(hold: Collection[str], lift: Collection[str]) -> Iterator[Step]:
         yield Step(None, action, "the operator's pods start there", f"kubectl label node NAME {label}")
 
 
+def uncordon(machine: Machine) -> Step:
+    return Step(machine.host, "uncordon its Node, if it passes", "any pod can then be placed there", "kubectl cordon")
+
+
 def _proxy(machine: Machine, work: Mapping[str, Any]) -> Step:
     unit, felt, file = _unit(machine), _restart_is_felt_by(machine), f"{SETTINGS_FOLDER}/runtime.env"
     undo = "run again with the earlier gpu_proxy, or with none"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
 from typing import Collection, Iterator, Sequence
 
@@ -20,6 +19,7 @@ from .._release.request import Request
 from .._release.site import Site
 from .._release.summary import changed_lines
 from .._values.tree import flatten, get, merge, nest, subtract
+from .._values.versions import driver_version_problem
 from . import drivers
 
 _KEY = "driver.version"
@@ -96,9 +96,10 @@ def unsupported(old: Obj, new: Obj) -> Iterator[Finding]:
 
 
 def require_one_version(asked: str | None, own: object) -> None:
-    if asked and not re.fullmatch(r"\d{3,}(\.\d+){0,2}(-[\w.-]+)?|sha256:[0-9a-f]{64}", asked):
+    problem = driver_version_problem(asked)
+    if problem:
         fix = 'give it in quotes, as in "595.91.07"; for a precompiled driver, give the branch'
-        raise StopError(Finding("options-invalid", f"{asked} is not a driver version", fix))
+        raise StopError(Finding("options-invalid", f"the driver version {problem}", fix))
     if asked and own and str(own) != asked:
         summary = f"your values set {_KEY} to {own}, so the next `site` would undo an upgrade to {asked}"
         raise StopError(Finding("driver-version-pinned", summary, "change it in your values, or drop it there"))

@@ -28,6 +28,7 @@
     dest: "{{ gpu_operator_export_file | expanduser | realpath }}"
     mode: "0644"
     backup: true
+  diff: false  # It would show the old file, into which its owner may have put secrets.
   delegate_to: localhost
   run_once: true
   vars:
