@@ -216,7 +216,7 @@ def test_tokens_that_end_in_a_newline_work_and_no_verbosity_shows_them(tmp_path)
     done = play({"hosts": "localhost", "tasks": tasks}, "-vvv")
     results = [item["result"] for item in done.records]
     assert done.code == 0, done
-    assert ["may not read nodes" in str(result) for result in results] == [False, False, True, False], done
+    assert ["diagnosis-partial" in str(result) for result in results] == [False, False, True, False], results
     assert token not in done.output
 
 

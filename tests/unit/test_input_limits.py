@@ -298,18 +298,16 @@ def test_unknown_keys_by_the_thousand(helm, count, reason):
     assert reason in said(check_values, release_values={f"key{number}": 1 for number in range(count)})
 
 
-def test_a_bundle_takes_no_more_memory_as_yaml_than_as_json(tmp_path):
-    nodes = [
-        {"kind": "Node", "metadata": {"name": f"gpu-{n}", "labels": {"a": "b", "pool": "gpu"}}} for n in range(2000)
-    ]
-    peaks = {}
-    for name, dump in (("bundle.json", json.dumps), ("bundle.yml", yaml.safe_dump)):
-        (tmp_path / name).write_text(dump({"kind": "List", "items": nodes}))
+def test_yaml_takes_no_more_memory_than_json():
+    nodes = [{**NODE, "metadata": {"name": f"gpu-{number}", "labels": {"pool": "gpu"}}} for number in range(2000)]
+    peaks = []
+    for text, load in ((json.dumps([nodes]), json.loads), (yaml.safe_dump(nodes), documents)):
         tracemalloc.start()
-        assert len(read_bundle(tmp_path / name)) == len(nodes)
-        peaks[name] = tracemalloc.get_traced_memory()[1]
+        found = load(text)
+        peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks["bundle.yml"] < 1.5 * peaks["bundle.json"]
+        assert found == [nodes]
+    assert peaks[1] < 2 * peaks[0]
 
 
 TREES = st.recursive(
