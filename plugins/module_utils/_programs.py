@@ -17,8 +17,8 @@ DCGM, EXPORTER, PLUGIN, DISCOVERY, OTHER = (
     "GPU feature discovery",
     "program",
 )
-# Nothing is one of these programs without one of these words.
-TELLTALE = re.compile("dcgm|nvidia|nvml|gpu-feature|device-plugin|mps-control", re.IGNORECASE)
+# Nothing is one of these programs without one of these words, so the scripts of other pods need not be parsed.
+TELLTALE = re.compile("exporter|device-plugin|gpu-feature|mps-control", re.IGNORECASE)
 
 # For a program's file name, or the last part of an image's name. Mirrors and vendors add these prefixes.
 _PREFIXES = r"((mirror|mirrored|nvcr|io|nvidia|k8s|gke|dcgm)[-_.])*"

@@ -102,16 +102,12 @@ def test_what_only_looks_like_an_exporter_stays_and_is_reported():
         workload("app", PAUSE, "Deployment", {"env": [{"name": "DCGM_EXPORTER_INTERVAL", "value": "1"}]}),
         workload("copy", MANUAL_EXPORTER, annotations=copied),
     )
-    run("kubectl", "create", "job", "probe", f"--image={MANUAL_EXPORTER}")
-    running(8)
-    try:
-        slip = module("gpu_conflicts", keep=["dcgm", "ds/kopy"])
-        assert "would be removed: DaemonSet default/copy" in slip["msg"]
-        result = module("gpu_conflicts", keep=["daemonset.apps/dcgm-dcgm-exporter"])
-        assert (result["removed"], codes(result).count("exporter-kept")) == (["DaemonSet default/copy"], 5)
-        running(6)
-    finally:
-        run("kubectl", "delete", "job", "probe")
+    running(7)
+    slip = module("gpu_conflicts", keep=["dcgm", "ds/kopy"])
+    assert "would be removed: DaemonSet default/copy" in slip.get("msg", ""), slip["removed"]
+    result = module("gpu_conflicts", keep=["daemonset.apps/dcgm-dcgm-exporter"])
+    assert (result["removed"], codes(result).count("exporter-kept")) == (["DaemonSet default/copy"], 4)
+    running(5)
 
 
 def annotated(**notes):

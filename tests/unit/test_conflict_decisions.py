@@ -4,7 +4,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from plugins.module_utils._cluster.resources import DAEMON_SETS
+from plugins.module_utils._conflicts import in_cluster
 from plugins.module_utils._conflicts.decide import Situation
+from plugins.module_utils._conflicts.find import Workload
+from plugins.module_utils._conflicts.owners import Owner
 from plugins.module_utils._model.consent import Consent
 from plugins.module_utils._model.exporter import Exporter
 from plugins.module_utils._plan import conflicts
@@ -101,6 +105,54 @@ def test_consent_does_not_strip_a_node_outside_the_run_that_the_operator_avoids(
     outside = [node("gpu-2", {**NFD_GPU, f"{DEPLOY}device-plugin": "false"})]
     made = plan(outside=outside, item=workload(PLUGIN_IMAGE), consent={"gpu-2": True})
     assert (made.removed, made.said) == ([], [KEPT])
+
+
+@pytest.mark.parametrize(
+    ("spec", "owner", "reason"),
+    [
+        ({"containers": [{"image": IMAGE, "resources": {"limits": {"nvidia.com/gpu": "1"}}}]}, None, "it holds a GPU"),
+        ({"resourceClaims": [{"name": "gpu"}]}, None, "it holds a GPU"),
+        ({}, {"kind": "Job", "name": "burn-in", "apiVersion": "batch/v1"}, "it is part of the Job burn-in"),
+    ],
+)
+def test_someones_work_stays_even_if_it_runs_the_exporter(spec, owner, reason):
+    pod = pod_of(workload(**spec), "gpu-1")
+    pod["metadata"]["ownerReferences"] = [owner] if owner else []
+    made = plan(pods=[pod])
+    assert (made.removed, made.said, made.findings[0].evidence) == ([], [KEPT], [reason])
+
+
+@pytest.mark.parametrize(("arguments", "codes"), [([], ["port-taken"]), (["-a", ":9401"], ["exporter-kept"])])
+def test_a_kept_exporter_on_the_hosts_network_holds_its_default_port(arguments, codes):
+    item = workload(hostNetwork=True, containers=[{"image": IMAGE, "args": arguments}])
+    made = plan(item=item, values=HOST_NETWORK, keep={"gpu-1": ["metrics"]})
+    assert [code for code, _ in made.said] == codes
+
+
+@pytest.mark.parametrize(
+    ("chart", "kind", "name", "goes"),
+    [
+        ("site-extras", "ConfigMap", "counters", True),
+        ("dcgm-exporter", "ConfigMap", "dashboard", True),
+        ("site-extras", "ConfigMap", "dashboard", False),
+        ("site-extras", "Secret", "grafana-login", False),
+        ("site-extras", "Service", "grafana", False),
+    ],
+)
+def test_a_release_goes_only_if_all_of_it_serves_the_exporter(chart, kind, name, goes):
+    item = {**workload(volumes=[{"configMap": {"name": "counters"}}]), "kind": "DaemonSet"}
+    other = {"kind": kind, "metadata": {"name": name}, "spec": {"selector": {"app": name}}}
+    held = {"chart": SimpleNamespace(metadata={"name": chart}), "objects": [item, other], "secret": {"metadata": {}}}
+    release = SimpleNamespace(name="extras", namespace="default", **held)
+    owner = Owner([Workload(DAEMON_SETS, item, nodes=frozenset(["gpu-1"]))], release)
+    situation = Situation(["gpu-1"], ["gpu-1"], {}, "gpu-operator", [], Consent(), {"gpu-1": node()}, {}, {})
+    findings = in_cluster.judge(Api([]), owner, situation)
+    assert (findings and findings[0].evidence) == (None if goes else [f"{kind} default/{name}"])
+
+
+def test_an_exporter_in_the_facts_of_version_0_1_is_still_judged():
+    stored = {"name": UNIT, "kind": "unit", "program": "dcgm-exporter", "path": None, "holds_port": True, "others": []}
+    assert plan(on_hosts={"gpu-1": [Exporter(**stored)]}).removed == [UNIT]
 
 
 def affinity(**term):
@@ -217,7 +269,11 @@ def test_a_unit_and_its_container_stay_or_go_together():
         ({"others": ["the unit agent.service"]}, {}, [KEPT]),
         ({"others": ["the unit agent.service"], "holds_port": True}, HOST_NETWORK, [("port-taken", "error"), KEPT]),
         ({"others": ["the command train"], "program": "device plugin"}, {}, [("exporter-not-alone", "error")]),
-        ({"scrapers": ["10.0.0.9"], "holds_port": True}, {}, [KEPT]),
+        (
+            {"scrapers": ["10.0.0.9"], "holds_port": True},
+            {"dcgmExporter": {"serviceMonitor": {"enabled": True}}},
+            [KEPT],
+        ),
         ({"scrapers": ["10.0.0.9"], "holds_port": True}, HOST_NETWORK, []),
     ],
 )

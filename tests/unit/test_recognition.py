@@ -33,6 +33,7 @@ PODS = [
     (alone(container("example.com/metrics:1", "tini", "--", "env", "A=b", "/usr/bin/dcgm-exporter")), DCGM),
     (alone(script("hostname $NODE_NAME; dcgm-exporter -r $(NODE_IP) -f /etc/counters.csv")), DCGM),
     (alone(script("set -e\n# Wait.\nuntil [ -f /x ]; do sleep 5; done\nexec dcgm-exporter \\\n -f x 2>&1")), DCGM),
+    (alone(container(IMAGE, "bash", "-euo", "pipefail", "-c", "dcgm-exporter")), DCGM),
     (alone(script("nv-hostengine -n & sleep 3 && dcgm-exporter")), DCGM),
     (alone(container(), container("nvcr.io/nvidia/cloud-native/dcgm:3"), container("quay.io/kube-rbac-proxy")), DCGM),
     (alone(container(), init=[script("until [ -f /ready ]; do echo waiting; sleep 5; done", "busybox")]), DCGM),
@@ -69,6 +70,7 @@ PODS = [
     (alone(container(IMAGE, "dcgmi", "diag", "-r", "3")), OTHER),
     (alone(container("corp/app"), init=[container()]), OTHER),
     (alone(script("echo exec dcgm-exporter; curl http://dcgm-exporter", "curl")), OTHER),
+    (alone(container("corp/app", "bash", "/check.sh", "-c", "dcgm-exporter")), OTHER),
     (alone(container("corp/app", "python", "-c", "dcgm-exporter")), OTHER),
     ({**alone(container("rocm/k8s-device-plugin")), "tolerations": [{"key": "nvidia.com/gpu"}]}, OTHER),
 ]
@@ -155,3 +157,17 @@ def test_a_unit(tmp_path, lines, drop_in, expected):
     write(tmp_path, "lib/systemd/system/metrics.service", f"[Service]\n{lines}\n")
     write(tmp_path, "etc/systemd/system/metrics.service.d/override.conf", f"[Service]\n{drop_in}\n")
     assert on_host(tmp_path) == expected
+
+
+def test_a_unit_known_only_from_the_port_with_what_else_it_runs_and_who_scrapes_it(tmp_path):
+    listening = "0: 00000000:24B8 00000000:0000 0A 0:0 0:0 0 0 0 77"
+    connected = "0: 0000000000000000FFFF00000100000A:24B8 0000000000000000FFFF00000900000A:C000 01 0:0 0:0 0 0 0 78"
+    write(tmp_path, "proc/1/net/tcp", listening)
+    write(tmp_path, "proc/1/net/tcp6", connected)
+    for pid, command in enumerate(["/bin/sh\0/opt/run.sh", "dcgm-exporter", "python3\0agent.py"], 10):
+        write(tmp_path, f"proc/{pid}/cmdline", f"{command}\0")
+        write(tmp_path, f"proc/{pid}/cgroup", "0::/system.slice/gpu-exporter.service")
+    (tmp_path / "proc/11/fd").mkdir()
+    (tmp_path / "proc/11/fd/3").symlink_to("socket:[77]")
+    [unit] = exporters.find(tmp_path, "/pods")
+    assert (unit.name, unit.others, unit.scrapers) == ("gpu-exporter.service", ["the process python3"], ["10.0.0.9"])

@@ -7,7 +7,6 @@ from typing import Iterator, Sequence
 
 from .._cluster.api import Api
 from .._cluster.objects import Obj, full_name
-from .._cluster.workloads import gpu_pods_on
 from .._findings import Finding, errors
 from .._model.exporter import POD, STATIC_POD, Exporter, family
 from .._programs import PLUGIN
@@ -76,7 +75,7 @@ def _with_reach(workloads: Sequence[Workload], situation: Situation) -> Iterator
 def _decide_on_hosts(api: Api, workloads: Sequence[Workload], situation: Situation, decision: Decision) -> None:
     known_pods = {full_name(pod) for item in workloads for pod in item.pods}
     mirrors = [item for item in workloads if item.is_static]
-    gpu_pods = _gpu_pods_beside_host_plugins(api, situation)
+    stakes = on_host.observe(api, situation)
     for node, facts in situation.facts.items():
         found = [item for item in facts.exporters if not (item.kind == POD and item.name in known_pods)]
         for item in found:
@@ -89,20 +88,12 @@ def _decide_on_hosts(api: Api, workloads: Sequence[Workload], situation: Situati
             )
             findings: list[Finding] | None = []
             if node in situation.replaced:
-                findings = on_host.judge(node, members, situation, is_kept=is_kept, gpu_pods=gpu_pods.get(node, []))
+                findings = on_host.judge(node, members, situation, stakes, is_kept=is_kept)
             decision.candidates.append(Candidate(item.title, names | aliases, node, is_removed=findings is None))
             if findings is None:
                 decision.on_hosts.setdefault(node, []).append(item)
             elif item is members[0]:
                 decision.host_findings += findings
-
-
-def _gpu_pods_beside_host_plugins(api: Api, situation: Situation) -> dict[str, list[Obj]]:
-    nodes = [node for node, facts in situation.facts.items() if PLUGIN in (item.program for item in facts.exporters)]
-    found: dict[str, list[Obj]] = {}
-    for pod in gpu_pods_on(api, situation.consent.protected(nodes)) if nodes else ():
-        found.setdefault(pod["spec"]["nodeName"], []).append(pod)
-    return found
 
 
 def _judge_cluster(

@@ -23,6 +23,7 @@ from .._cluster.objects import (
 from .._cluster.requests import gpus_held
 from .._cluster.resources import DAEMON_SETS, DEPLOYMENTS, PODS, REPLICA_SETS, STATEFUL_SETS, Query, Resource
 from .._cluster.workloads import pods_on
+from .._model import supply
 from .._programs import DCGM, OTHER, PORT, Recognition, in_pod, of_pod
 
 _CONTROLLERS = {resource.kind: resource for resource in (DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS)}
@@ -119,6 +120,11 @@ def observe(api: Api, daemonsets: list[Obj], scope: Collection[str]) -> list[Wor
 def with_pods(api: Api, workload: Workload) -> Workload:
     pods = [workload.item] if workload.resource is PODS else api.list(workload.pod_query)
     return replace(workload, pods=[pod for pod in pods if workload.owns(pod) and not is_finished(pod)])
+
+
+def served_by_a_plugin(api: Api, nodes: Collection[str]) -> list[Obj]:
+    """The pods there whose GPUs came from a device plugin."""
+    return [pod for pod in pods_on(api, nodes) if supply.gpu_use(pod) == supply.RESOURCE]
 
 
 def is_the_operators(item: Obj) -> bool:

@@ -8,11 +8,10 @@ from typing import Iterator, Sequence
 
 from .._cluster.api import Api
 from .._cluster.objects import Obj, labels_of, name_of, namespace_of, selects
-from .._cluster.workloads import gpu_pods_on
 from .._findings import WARNING, Finding, errors, listed
 from .._programs import DCGM, EXPORTER, PLUGIN, by_name
 from . import keep, messages, scraping
-from .find import Workload
+from .find import Workload, served_by_a_plugin
 from .owners import Owner
 from .situation import Situation
 
@@ -53,10 +52,11 @@ def _objections(api: Api, owner: Owner, situation: Situation, due: Sequence[Work
     title, first = owner.title, due[0]
     what = f"the {first.program} in {title}"
     for item in due:
+        if item.doubts:
+            yield messages.uncertain(item.program, title, [*item.doubts, *item.other_work])
         # Two device plugins take the GPUs from each other, so one with other work stops the run, further down.
-        if item.doubts or (item.other_work and item.program != PLUGIN):
-            reasons = [*item.doubts, *(f"it also runs {work}" for work in item.other_work)]
-            yield messages.uncertain(item.program, title, reasons)
+        if item.other_work and item.program != PLUGIN:
+            yield messages.has_company(item.program, title, item.other_work)
     barred = {node: situation.why_not_replaced(item.program, node) for item in due for node in item.nodes}
     if any(barred.values()):
         yield messages.not_replaced(first.program, title, {node: why for node, why in barred.items() if why})
@@ -77,7 +77,7 @@ def _objections(api: Api, owner: Owner, situation: Situation, due: Sequence[Work
         yield from _manifest(owner, situation, first.program)
     yield from _reach(owner, situation, first.program)
     plugin_nodes = {node for item in due if item.program == PLUGIN for node in item.nodes}
-    pods = gpu_pods_on(api, situation.consent.protected(plugin_nodes)) if plugin_nodes else []
+    pods = served_by_a_plugin(api, situation.consent.protected(plugin_nodes))
     if pods:
         yield messages.in_use(title, pods)
     for item in (item for item in due if item.program == DCGM):

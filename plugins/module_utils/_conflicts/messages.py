@@ -22,6 +22,12 @@ def uncertain(program: str, title: str, reasons: Sequence[str]) -> Finding:
     return Finding("exporter-kept", summary, fix, list(dict.fromkeys(reasons)), severity=WARNING)
 
 
+def has_company(program: str, title: str, others: Sequence[str]) -> Finding:
+    summary = f"{title} stays, since stopping it would stop more than the {program}"
+    fix = f"part the {program} from the rest, and run again; or turn it off yourself"
+    return Finding("exporter-kept", summary, fix, list(dict.fromkeys(others)), severity=WARNING)
+
+
 def not_replaced(program: str, title: str, reasons: Mapping[str, str]) -> Finding:
     """`reasons` are by node."""
     summary = f"the {program} in {title} stays, since the operator's will not run on {listed(reasons)}"

@@ -19,10 +19,8 @@ from .._release.stored import our_secret
 from .._values.tree import merge
 from . import find, owners, rancher, registration
 from .decide import decide
-from .owners import SAVED_PREFIX, Owner, restore_command
+from .owners import Owner, restore_command
 from .situation import Situation
-
-__all__ = ["SAVED_PREFIX", "restore_command", "run"]
 
 
 def run(call: Call) -> dict[str, Any]:

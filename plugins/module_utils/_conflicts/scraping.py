@@ -46,12 +46,9 @@ def gap(monitoring: Monitoring, exporter: Workload, title: str, values: Values, 
         if any(_targets(item, home, labels_of(service)) for service in services)
     ]
     old += [("pod", item) for item in monitoring.pod_monitors if _targets(item, home, pod_labels)]
-    wanted = get(values, "dcgmExporter.serviceMonitor", {})
-    labels = {"app": "nvidia-dcgm-exporter", **(wanted.get("additionalLabels") or {})}
-    new = {"metadata": {"namespace": namespace, "labels": labels}}
     for prometheus in monitoring.prometheuses:
         scraped = next((item for kind, item in old if reads(prometheus, kind, item, monitoring.namespaces)), None)
-        if scraped and not (wanted.get("enabled") and reads(prometheus, "service", new, monitoring.namespaces)):
+        if scraped and not _reads_the_operators(prometheus, monitoring, values, namespace):
             needed = {
                 "enabled": True,
                 "additionalLabels": search("spec.serviceMonitorSelector.matchLabels", prometheus) or {},
@@ -65,6 +62,19 @@ def gap(monitoring: Monitoring, exporter: Workload, title: str, values: Values, 
                 [f"it selects the monitor {full_name(scraped)}"],
             )
     return None
+
+
+def is_arranged(api: Api, values: Values, namespace: str) -> bool:
+    """Will some Prometheus scrape the operator's exporter through its ServiceMonitor?"""
+    monitoring = observe(api, namespace)
+    return any(_reads_the_operators(item, monitoring, values, namespace) for item in monitoring.prometheuses)
+
+
+def _reads_the_operators(prometheus: Obj, monitoring: Monitoring, values: Values, namespace: str) -> bool:
+    wanted = get(values, "dcgmExporter.serviceMonitor", {})
+    labels = {"app": "nvidia-dcgm-exporter", **(wanted.get("additionalLabels") or {})}
+    monitor = {"metadata": {"namespace": namespace, "labels": labels}}
+    return bool(wanted.get("enabled")) and reads(prometheus, "service", monitor, monitoring.namespaces)
 
 
 def _targets(monitor: Obj, namespace: str, labels: Mapping[str, str]) -> bool:

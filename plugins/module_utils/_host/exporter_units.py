@@ -47,18 +47,20 @@ def find(root: Path, port_cgroups: str, containers: Sequence[Exporter]) -> Itera
         rest = [line for group in (starts, *lines.values()) for line in group if line is not main]
         others = other_work(item for line in rest for item in commands(line) if not _tends(item, launch))
         others += [f"the unit {unit}, which is disabled with it" for unit in " ".join(_ALSO.findall(text)).split()]
-        for container in containers if launch else ():
+        for container in containers:
             if launch and (container.name == launch.name or (not launch.name and container.program == found.program)):
                 container.started_by.append(name)
         holds = f"/{name}" in port_cgroups or bool(launch and launch.publishes_port)
         unit = Exporter(
             name, UNIT, found.program, host_path(root, path), holds, [*found.others, *others], list(found.doubts)
         )
-        yield with_its_ties(unit) if root == Path("/") else unit
+        yield with_its_ties(root, unit)
 
 
-def with_its_ties(unit: Exporter) -> Exporter:
-    """Add what systemd would stop with it, or would start it again for."""
+def with_its_ties(root: Path, unit: Exporter) -> Exporter:
+    """Add what systemd would stop with it, or would start it again for. Only the host itself can ask."""
+    if root != Path("/"):
+        return unit
     others = [f"the unit {name}, which would stop with it" for name in systemd.stopped_with(unit.name)]
     doubts = [f"the unit {name} would start it again" for name in systemd.starters(unit.name)]
     return replace(unit, others=unit.others + others, doubts=unit.doubts + doubts)

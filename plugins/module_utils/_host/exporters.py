@@ -57,9 +57,8 @@ def _on_the_port(root: Path, holder: Process) -> Exporter | None:
     # Its file does not show the program, so a script starts it. What else that script started is in its cgroup.
     names = {Path(process.command[0]).name for process in exporter_port.in_unit(root, holder.unit)}
     others = [f"the process {other}" for other in sorted(names - {name, "", "sh", "bash", "nv-hostengine"})]
-    return exporter_units.with_its_ties(
-        Exporter(holder.unit, UNIT, program.program, None, True, others, list(program.doubts))
-    )
+    unit = Exporter(holder.unit, UNIT, program.program, holds_port=True, others=others, doubts=list(program.doubts))
+    return exporter_units.with_its_ties(root, unit)
 
 
 def _containers(port_cgroups: str) -> Iterator[Exporter]:

@@ -9,6 +9,7 @@ from typing import Iterator, Sequence
 
 _SHELLS = re.compile(r"(ba|da|a|z)?sh")
 _SCRIPT_FLAG = re.compile(r"-[a-z]*c[a-z]*")
+_FLAG_OR_VALUE = re.compile(r"-.*|\d+|pipefail|errexit|nounset")  # As in `nice -n 10` and `bash -o pipefail`.
 _LAUNCHERS = ("exec", "env", "tini", "dumb-init", "nice", "nohup", "stdbuf", "sudo")
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
@@ -43,16 +44,15 @@ def commands(words: Sequence[str]) -> list[Command]:
         return commands(_after_flags(rest))
     if not _SHELLS.fullmatch(command.name):
         return [command]
-    flag = next((index for index, word in enumerate(rest) if _SCRIPT_FLAG.fullmatch(word)), None)
-    operands = _after_flags(rest[flag or 0 :])
+    operands = _after_flags(rest)
+    has_script = any(map(_SCRIPT_FLAG.fullmatch, rest[: len(rest) - len(operands)]))
     if not operands:
         return [command]
-    return [Command(operands)] if flag is None else list(_in_script(operands[0]))
+    return list(_in_script(operands[0])) if has_script else [Command(operands)]
 
 
 def _after_flags(words: Sequence[str]) -> Sequence[str]:
-    """A number among the flags is the value of one, as in `nice -n 10`."""
-    first = next((index for index, word in enumerate(words) if not re.fullmatch(r"-.*|\d+", word)), len(words))
+    first = next((index for index, word in enumerate(words) if not _FLAG_OR_VALUE.fullmatch(word)), len(words))
     return words[first:]
 
 

@@ -39,9 +39,7 @@
     namespace: "{{ gpu_plan.release.namespace }}"
     operator_values: "{{ gpu_plan.conflicts.operator_values }}"
     planned: "{{ gpu_plan.conflicts.cluster }}"
-    keep: "{{ gpu_conflicts_keep }}"
     rancher: "{{ gpu_conflicts_rancher }}"
-    allow_disruption: "{{ gpu_conflicts_allow_disruption }}"
     api_was_up: true
   delegate_to: "{{ gpu_conflicts_cluster_host }}"
   run_once: true
