@@ -15,6 +15,7 @@ from ._variables import variables
 
 _SAME_EVERYWHERE = ("hostvars", "groups", "ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch")
 _READ_ANYTHING = {"vars", "template"}  # Lookups whose text does not show which variables they use.
+_NO_VALUE = "its template cannot be worked out"
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,11 @@ class HostSettings:
     given: Collection[str]
     uses: Mapping[str, Any]
     address: str | None = None
+
+    @property
+    def is_complete(self) -> bool:
+        """A host whose turn has not come has no facts yet, and its templates may need them."""
+        return not any(problem.startswith(_NO_VALUE) for problem in self.problems.values())
 
 
 class HostVariables:
@@ -104,5 +110,5 @@ class HostVariables:
             value = self._action._templar.copy_with_new_env(available_variables=raw).template(raw[name])
         except AnsibleError as error:
             undefined = re.search(r"'[\w.]+' is undefined", str(error))  # The rest of the message can quote a secret.
-            return variables()[name].default, undefined[0] if undefined else "its template cannot be worked out"
+            return variables()[name].default, _NO_VALUE + (f": {undefined[0]}" if undefined else "")
         return checked(variables()[name], value)

@@ -51,7 +51,9 @@ class RoleAction(LocalAction):
 
         earlier = list(islice(earlier_batches(self, task_vars), 1))
         others = earlier or ([] if is_conditional(self) else later_batches(self, task_vars))
-        return [host for host in others if names and cluster(host) == cluster(names[0])]
+        return [
+            host for host in others if names and self.known.of(host).is_complete and cluster(host) == cluster(names[0])
+        ]
 
     def _with_settings(self, entries: Sequence[Params], task_vars: Params) -> list[Params]:
         role = task_vars["ansible_role_name"].rpartition(".")[2]
@@ -74,7 +76,7 @@ class RoleAction(LocalAction):
             own = self.known.of(name)
             objects = "gpu_allow_disruption" in own.given and not _allows(own, role)
             if name in gpu_hosts or objects or own.values["gpu_conflicts_keep"]:
-                allows = allowed and _allows(own, role) and not own.problems
+                allows = allowed and _allows(own, role) and "gpu_conflicts_keep" not in own.problems
                 yield {
                     "name": name,
                     "node_name": own.values["gpu_node_name"] or None,

@@ -49,7 +49,7 @@ def test_every_variable_of_the_cluster_is_checked_on_every_host():
     ("own", "code", "text"),
     [
         ({"gpu_operator_values": {"mig": {"strategy": "mixed"}}}, "settings-differ", "another value on gpu-2"),
-        ({"gpu_conflicts_keep": "{{ unset }}"}, "options-invalid", "'unset' is undefined (on gpu-2)"),
+        ({"gpu_allow_disruption": "never"}, "options-invalid", "must be true or false (on gpu-2)"),
     ],
 )
 def test_under_serial_a_later_hosts_settings_stop_the_first_batch(own, code, text):
@@ -58,8 +58,16 @@ def test_under_serial_a_later_hosts_settings_stop_the_first_batch(own, code, tex
     assert text in done.output
 
 
+def test_a_setting_that_cannot_be_read_on_one_host_stops_all():
+    done = playbook("site.yml", *having({"gpu-2": {"gpu_conflicts_keep": ["{{ unset }}"]}}))
+    assert (done.verdicts, revisions()) == (dict.fromkeys(BOTH, "options-invalid"), 0), done
+    assert "'unset' is undefined (on gpu-2)" in done.stdout
+
+
 def test_under_serial_the_plans_of_a_check_are_those_of_the_whole_run():
-    done = play({"serial": 1, "tasks": PHASES}, "--check", "--diff", *having({}))
+    from_facts = {"gpu-2": {"gpu_node_name": "{{ found }}"}}  # Not known before its own batch.
+    tasks = [{"set_fact": {"found": "{{ inventory_hostname }}"}}, *PHASES]
+    done = play({"serial": 1, "tasks": tasks}, "--check", "--diff", *having(from_facts))
     first, second = (
         " | ".join(f"{step['host']}: {step['action']}" for step in item["result"]["changes"])
         for item in done.records
@@ -95,6 +103,16 @@ def test_each_host_has_its_own_test_and_its_own_say_on_its_cordon():
     cordons = [bool(node["spec"].get("unschedulable")) for node in Kube().items("/api/v1/nodes")]
     assert (done.verdicts, cordons) == ({"gpu-1": "passed", "gpu-2": "node-test-failed"}, [False, True]), done
     run("kubectl", "uncordon", "gpu-2")
+
+
+def test_a_host_that_is_another_machine_does_not_pass():
+    first, second = (node.root.with_name("python") for node in NODES)
+    swapped = {
+        "gpu-1": {"ansible_python_interpreter": str(second)},
+        "gpu-2": {"ansible_python_interpreter": str(first)},
+    }
+    done = playbook("site.yml", *having(swapped))
+    assert (done.verdicts, done.changed) == (dict.fromkeys(BOTH, "host-not-the-node"), 0), done
 
 
 def test_one_hosts_consent_does_not_reach_the_work_on_another():

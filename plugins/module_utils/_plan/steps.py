@@ -35,7 +35,7 @@ def on_a_host(
     """`proxy` is the host's part of the plan's `runtime_proxy`."""
     host, unit, felt = machine.host, _unit(machine), _restart_is_felt_by(machine)
     if handler and handler.pending:
-        what = "the runtime nvidia" + ", as the default" * handler.set_as_default
+        what = "the runtime nvidia" + " (as the default)" * handler.set_as_default
         undo = f"{_UNINSTALL}, or container_toolkit_config with state: absent"
         if machine.runtime == DOCKER:
             yield Step(host, f"write {what} into {_config(machine)}, and reload {unit}", "pods keep running", undo)

@@ -56,7 +56,7 @@ argument_specs:
     description: It also takes the variables of C(main), and those of the role C(gpu_verify).
     options:
       gpu_operator_driver_version:
-        description: The driver to go to. Empty for C(driver.version) of your values, or else for the release's.
+        description: The driver to go to, or to install first. Empty for C(driver.version) of your values, or else for the release's.
         type: str
       gpu_operator_driver_batch:
         description: How many nodes go at once after the canary. 0 for what C(driver.upgradePolicy) allows.
