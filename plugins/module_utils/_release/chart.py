@@ -8,6 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from .._cluster.objects import Obj
+from .._core.files import CERTIFICATE_BYTES, read_limited
 from .._core.redact import redact_text
 from .._findings import Finding, StopError
 from .._values.chart import Chart, load
@@ -82,9 +83,8 @@ def _download(helm: Helm, request: Request, version: str) -> str:
     flags = [f"--destination={helm.folder}"]
     if proxy.ca:  # Helm then trusts nothing else, and a proxy need not re-sign every site.
         usual = ssl.get_default_verify_paths().cafile
-        flags.append(
-            f"--ca-file={helm.private_file('ca.pem', proxy.ca + (Path(usual).read_text('latin-1') if usual else ''))}"
-        )
+        public = read_limited(usual, CERTIFICATE_BYTES).decode("latin-1") if usual else ""
+        flags.append(f"--ca-file={helm.private_file('ca.pem', proxy.ca + public)}")
     if request.mirror.login and reference.startswith(f"oci://{request.mirror.registry.partition('/')[0]}/"):
         flags.append(f"--registry-config={helm.private_file('registry.json', request.mirror.docker_config())}")
     name = reference
