@@ -94,8 +94,10 @@ ansible_facts:
         exporters:
           description:
             - What competes with the operator outside the cluster. Each has a C(name), a C(kind) (V(unit),
-              V(container), V(static pod) or V(process)), the C(program) that it runs, and whether it C(holds_port)
-                9400.
+              V(container), V(static pod), V(pod) or V(process)), the C(program) that it runs, and whether it
+              C(holds_port) 9400.
+            - C(others) would stop with it, and C(doubts) say why it may be something else. Either keeps it from
+              being removed.
           type: list
           elements: dict
         manifests:

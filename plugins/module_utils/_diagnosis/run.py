@@ -41,7 +41,7 @@ def run(call: Call) -> dict[str, Any]:
     snapshot.log = recording
     try:
         findings += _about_pod(snapshot, "/".join(wanted)) if wanted else _about_all(snapshot, only, params["proxy"])
-    except (AttributeError, KeyError, TypeError) as error:
+    except (AttributeError, LookupError, TypeError) as error:
         if not params["bundle"]:
             raise
         raise bundle.invalid(Path(params["bundle"]), f"an object in it is not whole: {error!r}") from error

@@ -9,13 +9,13 @@ import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import datetime, timezone
-from typing import Mapping, Sequence
+from typing import Any, Dict, Mapping, Sequence
 
-from .._cluster.objects import Obj, annotations_of, name_of
 from .._findings import ERROR, Finding, errors
 from .._host import faults
 from .._host.model import HostFacts
 
+Obj = Dict[str, Any]  # Not from _cluster.objects, whose packages the verdict of a host must do without.
 PREFIX = "gpuops.bringup/failed-"
 EARLIER = "in an earlier run, "  # The summary of a remembered finding starts so.
 VECTORADD, HEALTH, HOST, TEST, HARDWARE, START = "vectoradd", "health", "host", "test", "hardware", "start"
@@ -46,13 +46,14 @@ class _Failure:
 
 def remembered(node: Obj, severity: str = ERROR, *, besides: Sequence[str] = ()) -> list[Finding]:
     """A finding for each failed check, under the code that it had then. Checks in `besides` are left out."""
+    name = node["metadata"]["name"]
     return [
         Finding(
             failure.code,
             f"{EARLIER}{failure.summary}",
             f"clear the cause, then {way_out}",
-            [*failure.gpus, f"node {name_of(node)}: annotation {PREFIX}{check}, since {failure.since}"],
-            name_of(node),
+            [*failure.gpus, f"node {name}: annotation {PREFIX}{check}, since {failure.since}"],
+            name,
             severity,
         )
         for check, way_out in _WAY_OUT.items()
@@ -70,7 +71,7 @@ def to_annotate(node: Obj, outcomes: Outcomes) -> dict[str, str | None]:
             new = _failure(node, check, found)
             if not old or _identity(old) != _identity(new):
                 changes[PREFIX + check] = json.dumps({"format": _FORMAT, **asdict(new)})
-        elif PREFIX + check in annotations_of(node) and (check in outcomes or not old):
+        elif PREFIX + check in _notes(node) and (check in outcomes or not old):
             changes[PREFIX + check] = None
     return changes
 
@@ -105,7 +106,7 @@ def _identity(failure: _Failure) -> tuple[str, set[str]]:
 
 
 def _read(node: Obj, check: str) -> _Failure | None:
-    text = annotations_of(node).get(PREFIX + check)
+    text = _notes(node).get(PREFIX + check)
     if text is None:
         return None
     failure = _Failure()
@@ -114,6 +115,10 @@ def _read(node: Obj, check: str) -> _Failure | None:
         gpus = list(map(str, fields["gpus"]))
         failure = _Failure(str(fields["code"]), str(fields["summary"]), gpus, str(fields["since"]), fields["boot"])
     return None if failure.boot and _boot(node) not in (None, failure.boot) else failure
+
+
+def _notes(node: Obj) -> Mapping[str, str]:
+    return node["metadata"].get("annotations") or {}
 
 
 def _boot(node: Obj) -> str | None:
