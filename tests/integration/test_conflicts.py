@@ -244,7 +244,7 @@ def test_a_unit_stays_if_others_would_stop_with_it_and_a_pod_is_seen_on_a_port_t
         done = playbook("gpuops.bringup.preflight", gpu_operator_chart=CHART, gpu_operator_values=HOST_NETWORK)
         assert done.verdicts == {"gpu-1": "port-taken", "gpu-2": "port-taken"}, done
         assert "the pod default/web holds port 9400" in done.stdout
-        assert not module("gpu_host_conflicts", on="gpu-1")["changed"]
+        assert done.result("gpu_plan_info")["conflicts"]["changes"] == []
         [refusal] = module("gpu_host_conflicts", on="gpu-1", names=[EXPORTER_UNIT])["findings"]
         assert [line.split()[2] for line in refusal["evidence"]] == [
             f"{name}.service," for name in ("bindsto", "partof", "requires")

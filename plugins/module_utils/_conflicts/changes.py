@@ -38,7 +38,9 @@ def in_the_cluster(owner: Owner) -> Change:
 def on_a_host(host: str, item: Exporter) -> Change:
     gap = _GAPS.get(item.program, _METRICS_GAP)
     if item.kind == UNIT:
-        return Change(host, f"save, stop and disable {item.title}", gap, f"systemctl enable --now {item.name}")
+        return Change(
+            host, f"save, stop and disable {item.title}", gap, item.undo or f"systemctl enable --now {item.name}"
+        )
     if item.kind == CONTAINER:
         undo = f"docker start {item.name}; the report prints the command that also restores its restart policy"
         return Change(host, f"save and stop {item.title}, and turn its restart policy off", gap, undo)

@@ -58,12 +58,17 @@ def find(root: Path, port_cgroups: str, containers: Sequence[Exporter]) -> Itera
 
 
 def with_its_ties(root: Path, unit: Exporter) -> Exporter:
-    """Add what systemd would stop with it, or would start it again for. Only the host itself can ask."""
+    """Add what systemd would stop with it or start it again for, and the way back. Only the host itself can ask."""
     if root != Path("/"):
         return unit
     others = [f"the unit {name}, which would stop with it" for name in systemd.stopped_with(unit.name)]
     doubts = [f"the unit {name} would start it again" for name in systemd.starters(unit.name)]
-    return replace(unit, others=unit.others + others, doubts=unit.doubts + doubts)
+    path = Path(unit.path or systemd.show(unit.name, "FragmentPath").get("FragmentPath", ""))
+    # `disable` unlinks a unit that was linked in from elsewhere, so that one is restored by its path.
+    target = shlex.quote(str(path.resolve()) if path.is_symlink() else unit.name)
+    verb = "enable --now" if path.is_symlink() or systemd.is_enabled(unit.name) else "start"
+    undo = f"systemctl {verb} {target}"
+    return replace(unit, path=str(path), others=unit.others + others, doubts=unit.doubts + doubts, undo=undo)
 
 
 def _unit_files(root: Path) -> Iterator[tuple[str, Path, str]]:

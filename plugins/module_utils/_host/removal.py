@@ -69,20 +69,12 @@ def _not_alone(item: Exporter) -> Finding:
 
 
 def _unit(item: Exporter) -> list[Finding]:
-    path = Path(item.path or systemd.show(item.name, "FragmentPath").get("FragmentPath", ""))
-    # `disable` unlinks a unit that was linked in from elsewhere, so that one is restored by its path.
-    name = shlex.quote(str(path.resolve()) if path.is_symlink() else item.name)
-    restore = (
-        f"systemctl enable --now {name}"
-        if systemd.is_enabled(item.name) or path.is_symlink()
-        else f"systemctl start {name}"
-    )
-    saved = shutil.copy2(path, _free(item.name))
+    saved = shutil.copy2(str(item.path), _free(item.name))
     # No daemon-reload: with systemd cgroups it can cut running containers off from their GPUs.
     error = systemd.control("stop", item.name).error or systemd.control("disable", item.name, "--no-reload").error
     if error:
         raise StopError(_not_removed(item, error))
-    return [_removed(item, "stopped and disabled", restore, saved)]
+    return [_removed(item, "stopped and disabled", str(item.undo), saved)]
 
 
 def _container(item: Exporter) -> list[Finding]:

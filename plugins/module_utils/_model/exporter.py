@@ -15,6 +15,7 @@ class Exporter:
 
     `others` would stop with it. `doubts` say why it may not be that program, or would not stay away.
     `started_by` has the units that may have started a container. `scrapers` are the addresses connected to its port.
+    `undo` is the command that brings a unit back.
     """
 
     name: str
@@ -26,6 +27,7 @@ class Exporter:
     doubts: list[str] = field(default_factory=list)
     started_by: list[str] = field(default_factory=list)
     scrapers: list[str] = field(default_factory=list)
+    undo: str | None = None
 
     @property
     def title(self) -> str:
