@@ -27,6 +27,7 @@ EXAMPLES = [
 @pytest.fixture(scope="module", autouse=True)
 def _cluster():
     cluster.up(EIGHT, FOUR, MIG)
+    run("kubectl", "label", "node", MIG.name, "nvidia.com/mig.config=all-1g.10gb")
 
 
 def site(*flags, **variables):
