@@ -1,7 +1,7 @@
 ---
 namespace: gpuops
 name: bringup
-version: 0.1.0
+version: 0.2.0
 description: Bring NVIDIA GPU nodes up in Kubernetes, and prove that every GPU runs CUDA
 readme: README.md
 authors: [gpuops.bringup maintainers]

@@ -11,12 +11,12 @@ dependencies:
     package_pip: ansible-runner
   galaxy:
     collections:
-      - name: collection/gpuops-bringup-0.1.0.tar.gz
+      - name: collection/gpuops-bringup-0.2.0.tar.gz
         type: file
   system:
     - openssh-clients [platform:rpm]
 additional_build_files:
-  - src: ../../gpuops-bringup-0.1.0.tar.gz
+  - src: ../../gpuops-bringup-0.2.0.tar.gz
     dest: collection
 additional_build_steps:
   append_final:
