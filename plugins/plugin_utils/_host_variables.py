@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from dataclasses import dataclass
-from typing import Any, Collection, Mapping
+from typing import Any, Mapping
 
 from ansible.errors import AnsibleError
 from ansible.plugins.action import ActionBase
@@ -22,13 +22,13 @@ _NO_VALUE = "its template cannot be worked out"
 class HostSettings:
     """`values` has each variable of the table, converted to its type, unless it is among the `problems`.
 
-    `given` are the names that the host has and that start with `gpu_`. `uses` has each word in its templates,
+    `given` has the host's variables that start with `gpu_`, as written. `uses` has each word in its templates,
     and the variable of that name if there is one.
     """
 
     values: Mapping[str, Any]
     problems: Mapping[str, str]
-    given: Collection[str]
+    given: Mapping[str, Any]
     uses: Mapping[str, Any]
     address: str | None = None
 
@@ -84,7 +84,7 @@ class HostVariables:
             values[name], problem = self._results[key]
             if problem and variable.shared not in problems:
                 problems[name] = problem
-        given, address = [name for name in raw if name.startswith("gpu_")], raw.get("ansible_host")
+        given, address = {name: raw[name] for name in raw if name.startswith("gpu_")}, raw.get("ansible_host")
         return HostSettings(values, problems, given, uses, address if isinstance(address, str) else None)
 
     def _sources(self, name: str, raw: Mapping[str, Any]) -> dict[str, str]:

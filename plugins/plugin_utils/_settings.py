@@ -95,7 +95,8 @@ def _misspelt(hosts: Mapping[str, HostSettings]) -> list[Finding]:
         for name in (name for name in settings.given if name not in settings.uses):
             meant = _nearest(name)
             if meant:
-                severity = ERROR if meant in _MUST_NOT_BE_MISSED and not settings.values[meant] else WARNING
+                missed = meant in _MUST_NOT_BE_MISSED and settings.given[name] and not settings.values[meant]
+                severity = ERROR if missed else WARNING
                 fix = f"did you mean {meant}?" + " If it is your own, give it another name" * (severity == ERROR)
                 summary = f"nothing here reads the variable {name}"
                 found[name, severity] = Finding("variable-unknown", summary, fix, severity=severity)

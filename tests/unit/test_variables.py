@@ -26,7 +26,7 @@ def host(*given, **own):
     values = {}
     for name, variable in TABLE.items():
         values[name] = own.get(name, values.get(variable.shared, variable.default))
-    return HostSettings(values, {}, [*own, *given], {})
+    return HostSettings(values, {}, {**own, **dict.fromkeys(given, "set")}, {})
 
 
 def codes(*hosts):
