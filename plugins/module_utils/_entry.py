@@ -21,7 +21,7 @@ _PACKAGES = {"yaml": "PyYAML"}
 CRASHED = "task-failed"
 _FRAMES_SHOWN = 6
 # Results that are written to a file or to the release as they are. The first three never leave the action plugin.
-_WRITTEN_BACK = ("files", "dump", "undo", "content", "derived_values")
+_WRITTEN_BACK = ("files", "dump", "undo", "content", "derived_values", "runtime_proxy")
 
 
 @dataclass(frozen=True)

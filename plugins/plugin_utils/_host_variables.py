@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Mapping
 
@@ -14,7 +15,10 @@ from ._settings import checked
 from ._variables import variables
 
 _SAME_EVERYWHERE = ("hostvars", "groups", "ansible_play_hosts_all", "ansible_play_hosts", "ansible_play_batch")
-_READ_ANYTHING = {"vars", "template"}  # Lookups whose text does not show which variables they use.
+# A lookup or an included file can read variables that its text does not name, unless it is one of these sources.
+_READS_MORE = re.compile(
+    r"\b(?:include|import|vars)\b|\b(?:lookup|query|q)\((?![^,)]*(?:\b(?:env|file|pipe|url)\b|vault|secret|password|ssm))"
+)
 _NO_VALUE = "its template cannot be worked out"
 
 
@@ -85,7 +89,9 @@ class HostVariables:
             if problem and variable.shared not in problems:
                 problems[name] = problem
         given, address = {name: raw[name] for name in raw if name.startswith("gpu_")}, raw.get("ansible_host")
-        return HostSettings(values, problems, given, uses, address if isinstance(address, str) else None)
+        with suppress(AnsibleError):
+            address = self._template(address, raw) if "{" in str(address) else address
+        return HostSettings(values, problems, given, uses, address and str(address))
 
     def _sources(self, name: str, raw: Mapping[str, Any]) -> dict[str, str]:
         """The text of a variable, and of every variable that its templates may name."""
@@ -101,14 +107,17 @@ class HostVariables:
         if id(value) not in self._texts:
             text = json.dumps(value, default=id, skipkeys=True)
             words = set(re.findall(r"\w+", re.sub(r"\\.", " ", text))) if re.search("{[{%]", text) else set()
-            words.update(["inventory_hostname"] if words & _READ_ANYTHING else [])
+            words.update(["inventory_hostname"] if words and _READS_MORE.search(text) else [])
             self._texts[id(value)] = (value, text, frozenset(words))  # Holding the value keeps its id from reuse.
         return self._texts[id(value)][1:]
 
     def _evaluate(self, name: str, raw: Mapping[str, Any]) -> tuple[Any, str | None]:
         try:
-            value = self._action._templar.copy_with_new_env(available_variables=raw).template(raw[name])
+            value = self._template(raw[name], raw)
         except AnsibleError as error:
             undefined = re.search(r"'[\w.]+' is undefined", str(error))  # The rest of the message can quote a secret.
             return variables()[name].default, _NO_VALUE + (f": {undefined[0]}" if undefined else "")
         return checked(variables()[name], value)
+
+    def _template(self, value: Any, raw: Mapping[str, Any]) -> Any:
+        return self._action._templar.copy_with_new_env(available_variables=raw).template(value)

@@ -41,7 +41,8 @@ def unread_variables(
     """Ansible reads the group_vars and host_vars beside the playbook that holds the play, not beside its importer."""
     read = [action._loader.get_basedir(), *task_vars.get("ansible_inventory_sources", ())]
     folders = {(path.parent if path.is_file() else path).resolve() for path in map(Path, read)}
-    homes = {Path(name).resolve().parent for name in context.CLIARGS.get("args") or () if Path(name).is_file()}
+    given = [Path(name).resolve() for name in context.CLIARGS.get("args") or () if Path(name).is_file()]
+    homes = {file.parent for top in given for file in (top, *_importers(action, top))}
     for home in sorted(homes - folders):
         if not any((home / name).is_dir() for name in ("group_vars", "host_vars")):
             continue
@@ -60,6 +61,16 @@ def unread_variables(
                 "move them beside the inventory; or keep an empty inventory file in that folder, and add it with -i",
                 [f"{name} for {listed(names)}" for name, names in missed.items()],
             )
+
+
+def _importers(action: ActionBase, playbook: Path) -> Iterator[Path]:
+    """The playbooks, from this one down, that import one of ours. Ansible has read them all, so none imports itself."""
+    for entry in action._loader.load_from_file(str(playbook)):
+        name = str(entry.get("import_playbook") or entry.get("ansible.builtin.import_playbook") or "")
+        if name.startswith("gpuops.bringup."):
+            yield playbook
+        elif name and (playbook.parent / name).is_file():
+            yield from _importers(action, (playbook.parent / name).resolve())
 
 
 def _of_the_play(action: ActionBase) -> Collection[str]:

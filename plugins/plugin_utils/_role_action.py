@@ -71,7 +71,8 @@ class RoleAction(LocalAction):
         meant = (
             [] if is_conditional(self) else inventory.get_hosts(pattern, ignore_limits=True, ignore_restrictions=True)
         )
-        gpu_hosts = {host.name for host in meant}
+        usual = inventory.groups["gpu_nodes"].get_hosts() if allowed and "gpu_nodes" in inventory.groups else []
+        gpu_hosts = {host.name for host in (*meant, *usual)}
         for name in sorted(set(inventory.hosts if allowed else gpu_hosts) - inside):
             own = self.known.of(name)
             objects = "gpu_allow_disruption" in own.given and not _allows(own, role)
@@ -90,7 +91,9 @@ class RoleAction(LocalAction):
 def own_settings(host: HostSettings, role: str) -> Params:
     """The host's part of the option `hosts`."""
     values = host.values
-    own_proxy = role == "gpu_preflight" and values["gpu_runtime_proxy"] != values["gpu_preflight_proxy"]
+    own_proxy = role == "gpu_preflight" and any(
+        values["gpu_runtime_proxy"] != values[name] for name in ("gpu_proxy", "gpu_preflight_proxy")
+    )
     return {
         "allow_disruption": _allows(host, role),
         "expect": values["gpu_expect"] or None,

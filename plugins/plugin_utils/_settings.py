@@ -84,8 +84,15 @@ def _differing(hosts: Mapping[str, HostSettings]) -> list[Finding]:
     for name, variable in variables().items():
         if variable.scope == CLUSTER and variable.shared not in found:
             finding = settings_differ(name, {host: settings.values[name] for host, settings in hosts.items()})
-            found.update({name: finding} if finding else {})
+            found.update({name: finding} if finding and not _is_the_runtimes(name, hosts) else {})
     return list(found.values())
+
+
+def _is_the_runtimes(name: str, hosts: Mapping[str, HostSettings]) -> bool:
+    """With no gpu_proxy, the role gpu_runtime lends its own to preflight, for the chart's download."""
+    return name == "gpu_preflight_proxy" and all(
+        host.values[name] == host.values["gpu_runtime_proxy"] for host in hosts.values()
+    )
 
 
 def _misspelt(hosts: Mapping[str, HostSettings]) -> list[Finding]:

@@ -197,8 +197,9 @@ def test_a_role_with_other_settings_plans_again_and_an_include_can_leave_hosts_o
 
 def test_variables_that_an_import_cannot_see_stop_the_run():
     (FOLDER / "mine.yml").write_text(json.dumps([imported(gpu_hosts="gpu-1")]))
+    (RUN / "all.yml").write_text(json.dumps([{"import_playbook": "project/mine.yml"}]))
     before = cluster_state()
-    done = playbook("mine.yml", cwd=FOLDER, env=project.environment(FOLDER))  # No inventory is beside it.
+    done = playbook(RUN / "all.yml", cwd=FOLDER, env=project.environment(FOLDER))  # No inventory is beside it.
     assert (done.verdicts, cluster_state()) == ({"gpu-1": "playbook-vars-unread"}, before), done
     assert "gpu_proxy for gpu-1" in done.stdout
     done = playbook("mine.yml", "--check", cwd=FOLDER, env=project.environment(FOLDER), gpu_proxy={})  # -e wins anyway.

@@ -13,7 +13,7 @@ from tests.lab.images import PAUSE, SILENT
 from tests.lab.kube import Kube
 from tests.lab.node import Node
 from tests.lab.outside import NEXT_DRIVER
-from tests.lab.paths import CHART, RUN
+from tests.lab.paths import CHART, PROXY, RUN
 from tests.lab.processes import run, until
 from tests.variables import another_value
 
@@ -117,9 +117,17 @@ def test_a_host_that_is_another_machine_does_not_pass():
 
 def test_one_hosts_consent_does_not_reach_the_work_on_another():
     start_gpu_job(NODES[1])
-    for flags, code in (((), "change-interrupts-work"), (("--limit=gpu-1",), "change-beyond-limit")):
-        done = playbook("gpuops.bringup.uninstall", *having(ONLY_THE_FIRST_ALLOWS), *flags)
-        assert (done.verdicts["gpu-1"], revisions()) == (code, 1), done
+    done = playbook("gpuops.bringup.uninstall", *having(ONLY_THE_FIRST_ALLOWS))
+    assert (done.verdicts["gpu-1"], revisions()) == ("change-interrupts-work", 1), done
+    done = playbook("gpuops.bringup.uninstall", *having({"gpu-1": {"gpu_allow_disruption": True}}), gpu_hosts="gpu-1")
+    assert (done.verdicts["gpu-1"], revisions()) == ("change-beyond-limit", 1), done
+
+
+def test_each_runtime_can_have_a_proxy_of_its_own():
+    own = {"gpu-2": {"gpu_runtime_proxy": {"https": PROXY}}}
+    role = {"include_role": {"name": "gpuops.bringup.gpu_runtime"}}
+    done = play({"tasks": [role]}, "--check", *having(own), gpu_runtime_set_proxy=True)
+    assert list(done.result("gpu_plan_info")["runtime_proxy"]["hosts"]) == ["gpu-2"], done
 
 
 def test_the_resource_is_not_renamed_under_its_pods():

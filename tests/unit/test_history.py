@@ -126,16 +126,17 @@ def test_what_is_learnt_from_a_pod_that_does_not_end(code, state, expected):
     assert list(judge.unfinished(Finding(code, "", ""), pod).checks) == expected
 
 
-def test_an_xid_is_remembered_until_the_host_is_seen_clean_or_has_rebooted():
+def test_an_xid_is_remembered_until_the_host_has_rebooted():
     facts, target = machine().facts, node()
     facts.gpus[0].xids, facts.gpus[0].lost = [48], False
     target["status"]["nodeInfo"]["bootID"] = "first"
     verdict, _ = weigh(target, ALL_WELL, host=facts)
     target["metadata"]["annotations"] = failures.to_annotate(target, verdict.checks)
     assert said(verdict) == ("failed", "gpu-errors-logged")
-    for xids, status in ((None, "failed"), ([], "passed")):
+    for xids in (None, []):  # The log cannot be read, or has moved on.
         facts.gpus[0].xids = xids
-        assert weigh(target, ALL_WELL, host=facts)[0].status == status
+        verdict, _ = weigh(target, ALL_WELL, host=facts)
+        assert (verdict.status, failures.to_annotate(target, verdict.checks)) == ("failed", {})
     target["status"]["nodeInfo"]["bootID"] = "second"
     assert failures.remembered(target) == []
     assert failures.to_annotate(target, {}) == {"gpuops.bringup/failed-host": None}

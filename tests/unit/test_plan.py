@@ -1,7 +1,11 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import pytest
 
 from plugins.module_utils._cluster.hosts import Host, match
-from plugins.module_utils._plan import fit, runtime
+from plugins.module_utils._model.consent import Consent
+from plugins.module_utils._plan import fit, objections, runtime
 from plugins.module_utils._plan.derive import derive
 from plugins.module_utils._plan.machine import faults
 from plugins.module_utils._release import holds
@@ -292,3 +296,16 @@ def test_a_host_that_is_another_machine_than_its_node(reported, own, codes):
     facts.identity = dict(zip(names, own, strict=True))
     matches = match([Host("a", facts=facts)], fleet)
     assert ([finding.code for finding in matches.findings], bool(matches.usable)) == (codes, not codes)
+
+
+def test_a_change_that_would_harm_a_served_node_stops_even_if_that_node_has_failed():
+    served = machine(labels={"nvidia.com/gpu.deploy.operator-validator": "true"}, gpus=2)
+    served.facts.runtime.odd_case = ["runc"]
+    place, values = replace(site(served.node), policy={"spec": {}}), values_for(served)
+
+    def codes(new):
+        change = SimpleNamespace(action="upgrade", new_chart=False, old={}, new=new, effective=values)
+        return [finding.code for finding in objections.to(SimpleNamespace(list=None), place, change, [], [served], Consent())]
+
+    assert codes(nest("toolkit.version", "v1.20.0")) == ["runtime-option-case", "change-unsuited"]
+    assert codes(nest("dcgmExporter.hostNetwork", True)) == []

@@ -36,9 +36,9 @@ def test_registries_are_read_from_image_names():
 
 
 def test_what_answers_directly_stays_direct_with_the_hosts_own_domains(tmp_path):
-    lay_out(tmp_path, {"etc/resolv.conf": "search corp.example.com lan .\n"})
+    lay_out(tmp_path, {"etc/resolv.conf": "search corp.example.com lan . outer.invalid\n"})
     with socket.create_server(("127.0.0.2", 0)) as server:
-        known = [f"127.0.0.2:{server.getsockname()[1]}", "127.0.0.3:9"]
+        known = [f"127.0.0.2:{server.getsockname()[1]}", "127.0.0.3:9", "registry.outer.invalid"]
         direct = reach.stay_direct(NO_PROXY_THERE, known, tmp_path)
     assert direct == ["127.0.0.2", ".corp.example.com", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16"]
 

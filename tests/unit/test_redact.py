@@ -150,3 +150,8 @@ def test_a_given_secret_loses_its_newline_and_is_hidden_where_a_server_repeats_i
 def test_a_proxys_password_may_end_in_a_newline(login):
     option = {"http": f"http://{login}@p:3128", "https": None, "no_proxy": None, "ca_file": None}
     assert Proxy.from_option(option).http == "http://me:nvidia@p:3128"
+
+
+def test_a_certificate_that_hosts_will_trust_is_not_taken_for_a_secret():
+    step = {"ca": "-----BEGIN CERTIFICATE-----\nMIIB+Pw==\n-----END CERTIFICATE-----\n"}
+    assert attempt(lambda _call: {"runtime_proxy": step}, Call({}))["runtime_proxy"] == step

@@ -116,6 +116,7 @@ def test_which_changes_take_gpus_from_which_nodes(old, new, hit):
         ({"a": True, "b": True}, {}, ""),
         ({"a": True}, {"b": False}, "b"),
         ({"a": None}, {}, "abc"),
+        ({"a": True}, {"no-such-node": False}, "bc"),
     ],
 )
 def test_each_host_speaks_for_its_own_node(inside, outside, protected):

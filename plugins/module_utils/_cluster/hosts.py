@@ -75,19 +75,25 @@ def consent(entries: Sequence[Mapping[str, Any]], nodes: Sequence[Obj], *, defau
 
     entries = [entry for entry in entries if entry["in_run"] or entry["allow_disruption"] is not None]
     known = [_host({**entry, "facts": None}) for entry in entries]
-    in_run = [allows(host) for host, entry in zip(known, entries) if entry["in_run"]]
-    names = match(known, nodes).names
-    by_node: dict[str, bool] = {}
-    for host in known:
-        by_node[names[host.name]] = by_node.get(names[host.name], True) and allows(host)
-    return Consent(all(in_run) if in_run else default, by_node)
+    names, existing = match(known, nodes).names, set(map(name_of, nodes))
+    inside: dict[str, bool] = {}
+    outside: dict[str, bool] = {}
+    for host, entry in zip(known, entries):
+        said = inside if entry["in_run"] else outside
+        said[names[host.name]] = said.get(names[host.name], True) and allows(host)
+    # A host that refuses, and whose Node we cannot tell, may be that of any.
+    unplaced = [allowed for name, allowed in outside.items() if name not in existing]
+    return Consent(all([*inside.values(), *unplaced]) if inside else default, {**outside, **inside})
 
 
 def keeps(entries: Sequence[Mapping[str, Any]], nodes: Sequence[Obj]) -> dict[str, list[str]]:
     """What each host asks to keep, by its Node's name. Hosts outside the run count too."""
     known = [_host({**entry, "facts": None}) for entry in entries if entry["keep"]]
     names = match(known, nodes).names
-    return {names[host.name]: list(host.keep) for host in known}
+    found: dict[str, list[str]] = {}
+    for host in known:
+        found.setdefault(names[host.name], []).extend(host.keep)
+    return found
 
 
 def _host(entry: Mapping[str, Any]) -> Host:

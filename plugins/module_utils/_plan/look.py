@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 import secrets
+import time
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Callable, Iterator, Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
 from .._cluster.api import Api, ApiError
 from .._cluster.objects import OURS, Obj, is_finished, labels_of, name_of, search, selector_for
 from .._cluster.resources import NAMESPACES, SECRETS, SERVICE_ACCOUNTS, Query
 from .._diagnosis import pods
-from .._diagnosis.snapshot import Snapshot, Standing
+from .._diagnosis.snapshot import Snapshot, Standing, seconds_of
 from .._engine import pods as engine
+from .._entry import Call
 from .._findings import WARNING, Finding
 from .._host.model import HOST, OPERATOR, Driver
 from .._host.platforms import STANDARD
@@ -29,7 +31,7 @@ JOB = "gpu-host-look"
 NOT_IN_CHECK_MODE = Finding(
     "host-not-looked-at",
     "under --check no pod looks at the host, so its driver, MIG and containerd config are not in this plan",
-    "run the playbook preflight without --check; it changes nothing either",
+    "run the playbook preflight without --check; it leaves nothing behind",
     severity=WARNING,
 )
 _SECONDS = 300
@@ -56,18 +58,18 @@ echo "end of look"
 
 
 def at(
-    api: Api,
-    site: Site,
-    machines: Sequence[Machine],
-    images: Mapping[str, str],
-    mirror: Mirror,
-    write: Callable[[str], None],
+    api: Api, site: Site, machines: Sequence[Machine], verify: Mapping[str, Obj], mirror: Mirror, call: Call
 ) -> tuple[list[Machine], list[Finding]]:
-    """Return the machines with what their pods saw, and an error for each at which none could look."""
+    """Return the machines with what their pods saw, and an error for each at which none could look.
+
+    `verify` has each node's `image`, and any `image_pull_secrets`.
+    """
+    home = call.params["verify_namespace"] or site.namespace
+    own = {name: home for machine in machines for name in verify[machine.name].get("image_pull_secrets", ())}
     try:
-        with _place(api, site, mirror) as (namespace, names):
-            specs = {machine.name: _spec(mirror.image(images[machine.name]), names) for machine in machines}
-            found = engine.run(api, namespace, JOB, specs, _standing, _SECONDS, write)
+        with _place(api, site, mirror, own) as (namespace, names):
+            specs = {machine.name: _spec(mirror.image(verify[machine.name]["image"]), names) for machine in machines}
+            found = engine.run(api, namespace, JOB, specs, _standing, _SECONDS, call.progress)
     except ApiError as error:
         if not error.status:
             raise
@@ -115,11 +117,14 @@ def read(machine: Machine, text: str) -> Machine:
 
 
 @contextmanager
-def _place(api: Api, site: Site, mirror: Mirror) -> Iterator[tuple[str, list[str]]]:
+def _place(api: Api, site: Site, mirror: Mirror, own_secrets: Mapping[str, str]) -> Iterator[tuple[str, list[str]]]:
     """A namespace that takes privileged pods, and its pull secrets: the operator's, or else one for this look alone."""
     labels = labels_of(site.namespace_object) if site.namespace_object else {}
-    found = {name: api.get(SECRETS, name, site.namespace) for name in mirror.pull_secrets}
-    if labels.get(POD_SECURITY) == "privileged" and all(found.values()):
+    homes = {**dict.fromkeys(mirror.pull_secrets, site.namespace), **own_secrets}
+    found = {name: api.get(SECRETS, name, home) for name, home in homes.items()}
+    if labels.get(POD_SECURITY) == "privileged" and all(
+        found[name] and homes[name] == site.namespace for name in homes
+    ):
         yield site.namespace, list(found)
         return
     namespace, ours = f"{JOB}-{secrets.token_hex(4)}", {**OURS, "app.kubernetes.io/name": JOB}
@@ -133,9 +138,13 @@ def _place(api: Api, site: Site, mirror: Mirror) -> Iterator[tuple[str, list[str
                 copy = {"type": secret.get("type", "kubernetes.io/dockerconfigjson"), "data": secret["data"]}
                 api.apply(SECRETS, {"metadata": {"name": name, "namespace": namespace}, **copy})
         yield namespace, list(found)
-    finally:  # Also one that a killed run left.
+    finally:  # Also one that a killed run left, unless its run may be alive.
         for item in api.list(Query(NAMESPACES, labels=selector_for(ours), fields="status.phase=Active")):
-            api.delete(NAMESPACES, item)
+            if (
+                name_of(item) == namespace
+                or time.time() - seconds_of(item["metadata"]["creationTimestamp"]) > 2 * _SECONDS
+            ):
+                api.delete(NAMESPACES, item)
 
 
 def _spec(image: str, pull_secrets: Sequence[str]) -> Obj:

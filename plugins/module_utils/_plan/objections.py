@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Collection, Iterator, Sequence
+from typing import Any, Collection, Iterator, Mapping, Sequence
 
 from .._cluster import workloads
 from .._cluster.api import Api
@@ -12,15 +12,15 @@ from .._host.kubelet import DOCKER
 from .._model import supply
 from .._model.consent import Consent
 from .._release import guards
-from .._release.change import UPGRADE, Change
-from .._release.operands import DRIVER, TOOLKIT
+from .._release.change import Change
+from .._release.operands import DRIVER, TOOLKIT, Operand
 from .._release.site import Site
 from .._runtime.containerd import SERVICE
 from .._runtime.service import restart_stops_containers
 from .._upgrade import marks
 from .._upgrade.plan import not_managed
 from .._values.tree import get
-from . import fit, runtime, starting
+from . import fit, network, runtime, starting
 from .machine import Machine
 
 _HARM = (  # What one of the operator's components does to a node as it starts.
@@ -30,30 +30,47 @@ _HARM = (  # What one of the operator's components does to a node as it starts.
 )
 
 
-def to(api: Api, site: Site, change: Change, machines: Sequence[Machine], consent: Consent) -> Iterator[Finding]:
-    values, harmed = change.effective, []
-    for machine in machines:
+def to(
+    api: Api, site: Site, change: Change, sound: Sequence[Machine], failed: Sequence[Machine], consent: Consent
+) -> Iterator[Finding]:
+    """Failing a host keeps the operator off it only if that is not there yet. So harm to any other stops the change."""
+    harmed, judged = [], {machine.name for machine in sound}
+    for machine in (*sound, *failed):
         starts = starting.on(machine, site, change)
-        found = list(fit.misfits(machine, site, values, starts))
-        step, view = runtime.step(machine, values), machine.facts.runtime
-        restarts = step.pending if step else TOOLKIT in starts and not get(values, "cdi.nriPluginEnabled")
-        # Docker is reloaded, not restarted.
-        if (
-            restarts
-            and machine.runtime != DOCKER
-            and view.restart_stops_containers
-            and not consent.allows(machine.name)
-        ):
-            pods = map(full_name, workloads.pods_on(api, [machine.name]))
-            found.append(restart_stops_containers(view.unit or SERVICE, *pods))
-        yield from (finding.on(machine.name) for finding in found)
-        if change.action == UPGRADE and not starting.is_new(machine, site):
-            harmed += [machine.name for finding in errors(found) if starts and finding.code in _HARM]
-    if harmed:  # Failing such a host does not keep the change from it: the operator is there already.
+        reached = starts and not starting.is_new(machine, site)
+        if machine.name not in judged and not reached:
+            continue
+        found = [
+            *fit.misfits(machine, site, change.effective, starts),
+            *_restart(api, machine, change, starts, consent),
+        ]
+        harm = [finding for finding in errors(found) if reached and finding.code in _HARM]
+        harmed += [machine.name] if harm else []
+        yield from (finding.on(machine.name) for finding in (found if machine.name in judged else harm))
+    if harmed:
         summary = f"the change to the release would reach {listed(harmed)}, and do harm there"
         yield Finding("change-unsuited", summary, "clear the causes on those nodes first; nothing was changed")
-    yield from fit.mixed_os(machines, site, values)
-    yield from _claimed(api, consent.protected(item.name for item in machines if starting.is_new(item, site)))
+    yield from fit.mixed_os(sound, site, change.effective)
+    yield from _claimed(api, consent.protected(item.name for item in sound if starting.is_new(item, site)))
+
+
+def to_the_proxy(machines: Sequence[Machine], work: Mapping[str, Any], consent: Consent) -> Iterator[Finding]:
+    """Where our proxy is there and changes, the restart is certain. Any other host may turn out to keep its own."""
+    for machine in machines:
+        view, change = machine.facts.runtime, work.get(machine.host, {}).get("change")
+        restarts = view.has_our_proxy and change in (network.WRITE, network.REMOVE)
+        if restarts and view.restart_stops_containers and not consent.allows(machine.name):
+            yield restart_stops_containers(view.unit or SERVICE).on(machine.name)
+
+
+def _restart(
+    api: Api, machine: Machine, change: Change, starts: Collection[Operand], consent: Consent
+) -> Iterator[Finding]:
+    step, view = runtime.step(machine, change.effective), machine.facts.runtime
+    restarts = step.pending if step else TOOLKIT in starts and not get(change.effective, "cdi.nriPluginEnabled")
+    # Docker is reloaded, not restarted.
+    if restarts and machine.runtime != DOCKER and view.restart_stops_containers and not consent.allows(machine.name):
+        yield restart_stops_containers(view.unit or SERVICE, *map(full_name, workloads.pods_on(api, [machine.name])))
 
 
 def _claimed(api: Api, nodes: Collection[str]) -> Iterator[Finding]:

@@ -58,7 +58,7 @@ def run(call: Call) -> dict[str, Any]:
             findings += guards.check(api, helm, site, request, change, scope)
         if not any(finding.code in _UNUSABLE for finding in errors(findings)):
             consent = request.consent(site.nodes)
-            findings += objections.to(api, site, change, sound, consent)
+            findings += objections.to(api, site, change, sound, _only_failed(machines, findings), consent)
             findings += objections.driver_version(call.params["driver_version"], change, sound)
             fitting = _without(sound, findings)
             situation = Situation(
@@ -79,6 +79,7 @@ def run(call: Call) -> dict[str, Any]:
             )
             plan["conflicts"] = rivals.step
             plan.update(network.steps(api, site, request, change, ready, matches.usable, call.params["verify_image"]))
+            findings += objections.to_the_proxy(ready, plan["runtime_proxy"]["hosts"], consent)
             to_uncordon = {name for name, host in matches.usable.items() if host.verify.get("uncordon")}
             plan.update(outline.of(api, site, change, ready, plan, call.params["earlier_batch"], to_uncordon))
     elif not findings:
@@ -93,16 +94,23 @@ def _machines(
     machines = {name: _machine(site, name, host) for name, host in usable.items() if host.facts or not host.ssh}
     findings = [_no_facts(name, host) for name, host in usable.items() if host.ssh and not host.facts]
     installs = not site.openshift and (site.release or not site.policy)
+    turns_on = starting.is_turned_on(site, request.settings.values)
     unknown = [
         machine
         for machine in machines.values()
-        if installs and not machine.seen and starting.is_new(machine, site) and not errors(faults(machine))
+        if installs
+        and not machine.seen
+        and (turns_on or starting.is_new(machine, site))
+        and not errors(faults(machine))
     ]
     if unknown and call.check_mode:
         findings += [look.NOT_IN_CHECK_MODE.on(machine.name) for machine in unknown]
     elif unknown:
-        images = {name: host.verify.get("image") or call.params["verify_image"] for name, host in usable.items()}
-        seen, refusals = look.at(api, site, unknown, images, request.mirror, call.progress)
+        verify = {
+            name: {**host.verify, "image": host.verify.get("image") or call.params["verify_image"]}
+            for name, host in usable.items()
+        }
+        seen, refusals = look.at(api, site, unknown, verify, request.mirror, call)
         machines.update({machine.name: machine for machine in seen})
         findings += refusals
     findings += [finding.on(name) for name, machine in machines.items() for finding in faults(machine)]
@@ -140,6 +148,11 @@ def _expectations(machine: Machine, host: hosts.Host) -> Iterator[Finding]:
 def _without(machines: Sequence[Machine], findings: Iterable[Finding]) -> list[Machine]:
     failed = {finding.node for finding in errors(findings)}
     return [machine for machine in machines if machine.name not in failed]
+
+
+def _only_failed(machines: Sequence[Machine], findings: Iterable[Finding]) -> list[Machine]:
+    failed = {finding.node for finding in errors(findings)}
+    return [machine for machine in machines if machine.name in failed]
 
 
 def _no_facts(name: str, host: hosts.Host) -> Finding:

@@ -5,14 +5,23 @@ from __future__ import annotations
 from .._cluster.objects import labels_of
 from .._release import holds
 from .._release.change import UPGRADE, Change
-from .._release.operands import ALL, VALIDATOR, Operand
+from .._release.operands import ALL, DRIVER, MIG_MANAGER, TOOLKIT, VALIDATOR, Operand
 from .._release.site import Site
+from .._values.tree import Values, get
 from .machine import Machine
 
 
 def is_new(machine: Machine, site: Site) -> bool:
     """Has the operator yet to come onto this node?"""
     return not site.policy or holds.is_ours(machine.node) or VALIDATOR.label not in labels_of(machine.node)
+
+
+def is_turned_on(site: Site, settings: Values) -> bool:
+    """Do the settings turn on a component that the operator has not run so far, and that changes hosts?"""
+    spec = get(site.policy, "spec", {})
+    return any(
+        get(settings, f"{item.key}.enabled") and not item.enabled(spec) for item in (DRIVER, TOOLKIT, MIG_MANAGER)
+    )
 
 
 def restarted(change: Change) -> list[Operand]:

@@ -51,7 +51,9 @@ def stay_direct(url: str, registries: Iterable[str], root: Path = Path("/")) -> 
         direct = [name for name, keep in zip(known, pool.map(lambda name: _is_direct(url, name), known)) if keep]
     searched = " ".join(re.findall(r"(?m)^(?:search|domain)\s(.*)", read(root / "etc/resolv.conf"))).split()
     domains = [f".{name.strip('.')}" for name in searched if "." in name.strip(".")]
-    only_by_proxy = [address for name in known if name not in direct for address in _literal(_split(name)[0])]
+    proxied = [_split(name)[0] for name in known if name not in direct]
+    domains = [domain for domain in domains if not any(host.endswith(domain) for host in proxied)]
+    only_by_proxy = [address for host in proxied for address in _literal(host)]
     ranges = [text for text in _PRIVATE_RANGES if not any(item in ipaddress.ip_network(text) for item in only_by_proxy)]
     return list(dict.fromkeys([*(_split(name)[0] for name in direct), *domains, *ranges]))
 

@@ -26,7 +26,7 @@ _WHEN_FREE = "run gpuops.bringup.verify while all of the node's GPUs are free"
 _WAY_OUT = {
     VECTORADD: _WHEN_FREE,
     HEALTH: _WHEN_FREE,
-    HOST: "run gpuops.bringup.site, which looks at the host",
+    HOST: "run gpuops.bringup.site; an Xid goes with a reboot, or if you remove the annotation",
     TEST: f"{_WHEN_FREE}, with gpu_verify_test; if you have given that test up, remove the annotation",
     HARDWARE: "run gpuops.bringup.verify",
     START: "run gpuops.bringup.verify while a GPU is free",
@@ -35,7 +35,7 @@ _WAY_OUT = {
 
 @dataclass(frozen=True)
 class _Failure:
-    """`boot` is set for an Xid, which a reboot puts right."""
+    """`boot` is set for an Xid. Only a reboot puts that right: the kernel's log forgets it by itself."""
 
     code: str = "unexplained-failure"
     summary: str = "a check failed, and its record cannot be read"
@@ -45,7 +45,7 @@ class _Failure:
 
 
 def remembered(node: Obj, severity: str = ERROR, *, besides: Sequence[str] = ()) -> list[Finding]:
-    """A finding for each failed check, under the code that it had then. Checks in `besides` are left out."""
+    """A finding for each failed check, under the code that it had then. `besides` leaves checks out, but no Xid."""
     name = node["metadata"]["name"]
     return [
         Finding(
@@ -58,7 +58,7 @@ def remembered(node: Obj, severity: str = ERROR, *, besides: Sequence[str] = ())
         )
         for check, way_out in _WAY_OUT.items()
         for failure in [_read(node, check)]
-        if failure and check not in besides
+        if failure and (check not in besides or failure.boot)
     ]
 
 
@@ -71,7 +71,7 @@ def to_annotate(node: Obj, outcomes: Outcomes) -> dict[str, str | None]:
             new = _failure(node, check, found)
             if not old or _identity(old) != _identity(new):
                 changes[PREFIX + check] = json.dumps({"format": _FORMAT, **asdict(new)})
-        elif PREFIX + check in _notes(node) and (check in outcomes or not old):
+        elif PREFIX + check in _notes(node) and (not old or (check in outcomes and not old.boot)):
             changes[PREFIX + check] = None
     return changes
 

@@ -127,8 +127,8 @@ def not_managed(seen: str) -> Finding:
 
 
 def _refusal(pod: Obj, policy: Obj) -> str | None:
-    if supply.gpu_use(pod) == supply.RUNTIME:
-        return "uses a GPU without asking for one, so the operator does not know of it"
+    if supply.gpu_use(pod) in (supply.RUNTIME, supply.CLAIM):
+        return "uses a GPU with no device plugin's resource, so the operator may not know of it"
     if owner_of(pod).get("kind") == "DaemonSet":
         return "belongs to a DaemonSet"
     if not owner_of(pod).get("controller") and not get(policy, "podDeletion.force"):
