@@ -134,6 +134,7 @@ def test_an_import_under_the_json_callback_leaves_only_documented_variables_and_
         imported(gpu_hosts="gpu-1", gpu_report_dir="reports"),
         imported("diagnose", gpu_hosts="gpu-1"),
         {"hosts": "gpu-1", "tasks": [show(left)]},
+        flags=["--limit=gpu-1"],  # diagnose would report gpu-4's wrong result.
         env={"ANSIBLE_STDOUT_CALLBACK": "ansible.posix.json", "ANSIBLE_SHOW_CUSTOM_STATS": "1"},
     )
     document = json.loads(done.stdout)

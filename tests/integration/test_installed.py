@@ -73,9 +73,9 @@ def test_an_image_that_cannot_be_pulled_is_named():
     ("arguments", "code"),
     [
         ({"image": "registry.example.com/vectoradd:missing"}, "image-pull-failed"),
-        ({"image": images.SILENT}, "vectoradd-not-confirmed"),
-        ({"image": images.PAUSE, "timeout": 3}, "wait-timed-out"),
         ({"namespace": "nowhere"}, "pod-refused"),
+        ({"image": images.SILENT}, "vectoradd-not-confirmed"),  # From here on, the Node remembers the failure.
+        ({"image": images.PAUSE, "timeout": 3}, "wait-timed-out"),
         ({"nodes": ["gpu-9"]}, "node-not-found"),
     ],
 )

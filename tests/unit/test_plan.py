@@ -305,7 +305,10 @@ def test_a_change_that_would_harm_a_served_node_stops_even_if_that_node_has_fail
 
     def codes(new):
         change = SimpleNamespace(action="upgrade", new_chart=False, old={}, new=new, effective=values)
-        return [finding.code for finding in objections.to(SimpleNamespace(list=None), place, change, [], [served], Consent())]
+        return [
+            finding.code
+            for finding in objections.to(SimpleNamespace(list=None), place, change, [], [served], Consent())
+        ]
 
     assert codes(nest("toolkit.version", "v1.20.0")) == ["runtime-option-case", "change-unsuited"]
     assert codes(nest("dcgmExporter.hostNetwork", True)) == []

@@ -12,6 +12,7 @@ from tests.lab import browser, sandbox
 from tests.lab.paths import PROJECT
 
 MARKUP = '</pre><img src=x onerror="document.title=1"><script>document.title=1</script> & \x1b[2J {{ 7 * 7 }}'
+SHOWN = MARKUP.replace("\x1b[2J", "")
 
 
 def report(names, bad, evidence="line"):
@@ -54,7 +55,7 @@ def test_the_json_follows_its_schema_and_the_xml_has_a_case_for_each_node_and_st
     files.write(tmp_path, report("abc", "b", MARKUP))
     saved = json.loads((tmp_path / "gpu-report.json").read_text())
     jsonschema.validate(saved, json.loads((PROJECT / "docs/report.schema.json").read_text()))
-    assert saved["causes"][0]["evidence"] == [MARKUP]
+    assert saved["causes"][0]["evidence"] == [SHOWN]
     cases = ElementTree.parse(tmp_path / "gpu-report.xml").findall("*/testcase")
     outcomes = {(case.get("classname"), case.get("name")): [child.tag for child in case] for case in cases}
     assert len(outcomes) == 4 * len(model.STAGES)
@@ -74,7 +75,7 @@ def test_the_page_in_a_browser(tmp_path):
             page.goto((tmp_path / "gpu-report.html").as_uri())
             assert page.title() == "GPU nodes: 799 of 1001 passed"
             assert page.locator("img, script").count() == 0
-            assert page.locator("article pre").first.inner_text() == MARKUP.replace("\x1b", "")
+            assert page.locator("article pre").first.inner_text() == SHOWN
             page.get_by_text("more nodes").click()
             assert page.get_by_role("rowheader", name="gpu-0998").is_visible()
             assert page.evaluate("document.documentElement.scrollWidth") <= width
