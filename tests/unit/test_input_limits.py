@@ -280,7 +280,7 @@ def test_a_chart_that_is_large_only_inside(tmp_path):
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("".join(f"key{number}: 1\n" for number in range(30_000)), "over 10000 keys"),
+        ("".join(f"key{number}: 1\n" for number in range(30_000)), "over 20000 keys"),
         ("".join(f"---\ndriver: {{key{number}: 1}}\n" for number in range(20_000)), "over 100 documents"),
         ("driver: !!set {a, b}", "line 1: the tag !!set"),
         ("a: 1\nb: !!omap [a: 1]", "line 2: the tag !!omap"),
@@ -293,7 +293,7 @@ def test_yaml_that_is_no_values_file(tmp_path, text, reason):
     assert reason in refusal(tmp_path, "values.yml", text.encode())
 
 
-@pytest.mark.parametrize(("count", "reason"), [(30_000, "over 10000 keys"), (3000, "over 200 faults")])
+@pytest.mark.parametrize(("count", "reason"), [(30_000, "over 20000 keys"), (3000, "over 200 faults")])
 def test_unknown_keys_by_the_thousand(helm, count, reason):
     assert reason in said(check_values, release_values={f"key{number}": 1 for number in range(count)})
 

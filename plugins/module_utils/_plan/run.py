@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import partial
-from typing import Any, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Iterable, Sequence
 
-from .._cluster import hardware, hosts, rights
+from .._cluster import hosts, rights
 from .._cluster.api import Api
 from .._cluster.objects import require_namespace_name
 from .._conflicts.decide import Situation
 from .._diagnosis.chain import NO_GPU_NODES
 from .._entry import Call
-from .._findings import WARNING, Finding, errors, result, unreachable
+from .._findings import WARNING, Finding, errors, result
 from .._metrics.observe import monitors
 from .._release import change as changes
 from .._release import guards
@@ -25,9 +24,9 @@ from .._upgrade.target import require_one_version
 from .._values.chart import Chart
 from .._values.problems import INVALID
 from .._values.tree import Values, get, merge, nest
-from . import conflicts, look, network, objections, olm, outline, starting, unseen
+from . import conflicts, network, objections, olm, outline, survey
 from .derive import derive
-from .machine import Machine, faults
+from .machine import Machine
 from .rights import needed_rights
 
 _UNUSABLE = (INVALID, "chart-render-failed")  # With such values, nothing more can be judged.
@@ -42,7 +41,7 @@ def run(call: Call) -> dict[str, Any]:
     site = sites.observe(api, call.params["namespace"])
     matches = hosts.match(play, list(site.nodes.values()))
     scope = sorted(set(matches.names.values()).intersection(site.nodes))
-    machines, findings = _machines(call, api, site, request, matches.usable)
+    machines, findings = survey.of(call, api, site, request, matches.usable)
     findings += matches.findings
     plan: dict[str, Any] = {"hosts": matches.names, "scope": scope, "nodes": list(map(_row, machines))}
     findings += [finding for name in scope for finding in failures.remembered(site.nodes[name], WARNING)]
@@ -87,37 +86,6 @@ def run(call: Call) -> dict[str, Any]:
     return {**result(findings, **plan), "failed": False}
 
 
-def _machines(
-    call: Call, api: Api, site: Site, request: Request, usable: Mapping[str, hosts.Host]
-) -> tuple[list[Machine], list[Finding]]:
-    """Each host with its Node, and what is wrong with it whatever the values are."""
-    machines = {name: _machine(site, name, host) for name, host in usable.items() if host.facts or not host.ssh}
-    findings = [_no_facts(name, host) for name, host in usable.items() if host.ssh and not host.facts]
-    installs = not site.openshift and (site.release or not site.policy)
-    turns_on = starting.is_turned_on(site, request.settings.values)
-    unknown = [
-        machine
-        for machine in machines.values()
-        if installs
-        and not machine.seen
-        and (turns_on or starting.is_new(machine, site))
-        and not errors(faults(machine))
-    ]
-    if unknown and call.check_mode:
-        findings += [look.NOT_IN_CHECK_MODE.on(machine.name) for machine in unknown]
-    elif unknown:
-        verify = {
-            name: {**host.verify, "image": host.verify.get("image") or call.params["verify_image"]}
-            for name, host in usable.items()
-        }
-        seen, refusals = look.at(api, site, unknown, verify, request.mirror, call)
-        machines.update({machine.name: machine for machine in seen})
-        findings += refusals
-    findings += [finding.on(name) for name, machine in machines.items() for finding in faults(machine)]
-    findings += [finding for name, machine in machines.items() for finding in _expectations(machine, usable[name])]
-    return list(machines.values()), findings
-
-
 def _derived(call: Call, api: Api, site: Site, request: Request, machines: Sequence[Machine], chart: Chart) -> Values:
     if call.params["earlier_batch"]:
         return dict(call.params["earlier_batch"]["derived_values"])
@@ -126,23 +94,8 @@ def _derived(call: Call, api: Api, site: Site, request: Request, machines: Seque
     return changes.known_to(chart, merge(values, nest("driver.version", asked) if asked else {}))
 
 
-def _machine(site: Site, name: str, host: hosts.Host) -> Machine:
-    node = site.nodes[name]
-    return Machine(
-        host.name, node, host.facts or unseen.facts_of(node, has_operator=bool(site.policy)), bool(host.facts)
-    )
-
-
 def _failed_checks(machine: Machine) -> dict[str, list[Finding]]:
     return {check: found for check, found in failures.of_host(machine.facts).items() if errors(found)}
-
-
-def _expectations(machine: Machine, host: hosts.Host) -> Iterator[Finding]:
-    """The operator's driver may be about to change."""
-    known = machine.hardware if machine.has_driver else replace(machine.hardware, driver=None)
-    yield from (finding.on(machine.name) for finding in hardware.unexpected(known, host.expect, final=False))
-    if not machine.seen:
-        yield hosts.NOT_VISITED.on(machine.name)
 
 
 def _without(machines: Sequence[Machine], findings: Iterable[Finding]) -> list[Machine]:
@@ -153,11 +106,6 @@ def _without(machines: Sequence[Machine], findings: Iterable[Finding]) -> list[M
 def _only_failed(machines: Sequence[Machine], findings: Iterable[Finding]) -> list[Machine]:
     failed = {finding.node for finding in errors(findings)}
     return [machine for machine in machines if machine.name in failed]
-
-
-def _no_facts(name: str, host: hosts.Host) -> Finding:
-    missing = Finding("host-facts-missing", "the host has no facts", "run nvidia_driver_facts on it first")
-    return (unreachable(host.unreachable) if host.unreachable else missing).on(name)
 
 
 def _row(machine: Machine) -> dict[str, Any]:

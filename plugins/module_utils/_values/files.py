@@ -17,7 +17,7 @@ from .loader import load_all
 from .problems import INVALID, Problem, capped
 from .tree import Path, Values, at, holds, merge, paths
 
-_MAX_DOCUMENTS, _MAX_KEYS = 100, 10_000
+_MAX_DOCUMENTS, _MAX_KEYS = 100, 20_000
 _RENDERED_ITEMS, _RENDERED_LEVELS = 5_000_000, 200
 _MERGE = "tag:yaml.org,2002:merge"
 
