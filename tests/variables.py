@@ -14,7 +14,8 @@ _SHARED = re.compile(r" Defaults to C\((gpu_\w+)\)\.")
 _HEAD = """# Variables
 
 Made from the roles' `argument_specs`. The playbooks have [a few of their own](reference.md#playbooks).
-A relative path starts where you run `ansible-playbook`, or else beside the playbook.
+A relative path starts where you run `ansible-playbook`, or else beside the playbook. With
+`gpu_cluster_host`, the paths that cluster tasks read or write are on that host.
 
 | Scope | Means |
 |---|---|

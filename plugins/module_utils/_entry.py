@@ -33,7 +33,10 @@ class Call:
 
 def attempt(run: Callable[[Call], Params], call: Call) -> Params:
     """Nothing leaves unredacted, be it a result or an exception."""
-    outcome = _outcome(run, replace(call, params=taken_in(call.params)))
+    return redacted(_outcome(run, replace(call, params=taken_in(call.params))))
+
+
+def redacted(outcome: Params) -> Params:
     return {key: value if key in _WRITTEN_BACK else _texts_redacted(value) for key, value in outcome.items()}
 
 

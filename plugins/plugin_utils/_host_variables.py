@@ -6,11 +6,13 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Mapping
+from typing import Any, Collection, Mapping
 
 from ansible.errors import AnsibleError
+from ansible.parsing.vault import EncryptedString
 from ansible.plugins.action import ActionBase
 
+from ..module_utils._core.redact import remember
 from ._settings import checked
 from ._variables import variables
 
@@ -19,6 +21,7 @@ _SAME_EVERYWHERE = ("hostvars", "groups", "ansible_play_hosts_all", "ansible_pla
 _READS_MORE = re.compile(
     r"\b(?:include|import|vars)\b|\b(?:lookup|query|q)\((?![^,)]*(?:\b(?:env|file|pipe|url)\b|vault|secret|password|ssm))"
 )
+_CAN_HOLD_SECRETS = ("_values", "_test", "_command", "_proxy", "_mirror", "_rancher", "_prometheus")
 _NO_VALUE = "its template cannot be worked out"
 
 
@@ -54,6 +57,7 @@ class HostVariables:
         self.inventory = self._manager._inventory
         self._texts: dict[int, tuple[Any, str, frozenset[str]]] = {}
         self._results: dict[object, tuple[Any, str | None]] = {}
+        self.has_vaulted = False
         self._hosts: dict[str, HostSettings] = {}
 
     def of(self, host: str) -> HostSettings:
@@ -84,6 +88,7 @@ class HostVariables:
             uses.update({source: raw.get(source) for source in sources})
             key = (name, *sorted(sources.items()))
             if key not in self._results:
+                self._hide_vaulted(sources if name.endswith(_CAN_HOLD_SECRETS) else (), raw)
                 self._results[key] = self._evaluate(name, raw)
             values[name], problem = self._results[key]
             if problem and variable.shared not in problems:
@@ -110,6 +115,17 @@ class HostVariables:
             words.update(["inventory_hostname"] if words and _READS_MORE.search(text) else [])
             self._texts[id(value)] = (value, text, frozenset(words))  # Holding the value keeps its id from reuse.
         return self._texts[id(value)][1:]
+
+    def _hide_vaulted(self, names: Collection[str], raw: Mapping[str, Any]) -> None:
+        """What the user encrypted, or named as Ansible's docs name an encrypted file's variables, is a secret."""
+        found: list[object] = [
+            raw[name] for name in names if name.startswith("vault_") and isinstance(raw.get(name), str)
+        ]
+        json.dumps([raw.get(name) for name in names], default=found.append, skipkeys=True)
+        for value in (value for value in found if isinstance(value, (str, EncryptedString))):
+            with suppress(AnsibleError):  # One that cannot be decrypted is named as invalid, if it is used.
+                remember(str(value).strip())
+                self.has_vaulted = True
 
     def _evaluate(self, name: str, raw: Mapping[str, Any]) -> tuple[Any, str | None]:
         try:

@@ -20,10 +20,10 @@ if TYPE_CHECKING:
     from ._host_variables import HostSettings
 
 _NOT_SETTINGS = ("gpu_hosts", "gpu_hosts_required", "gpu_plan", "gpu_result", "gpu_diagnosis")
-# Without one of these, a run removes what was to stay, skips a check, or reaches another cluster.
+# Without one of these, a run removes what was to stay, skips a check, interrupts work, or reaches another cluster.
 _MUST_NOT_BE_MISSED = (
     *("gpu_kubeconfig", "gpu_context", "gpu_operator_values", "gpu_operator_values_files", "gpu_proxy", "gpu_mirror"),
-    *("gpu_conflicts_keep", "gpu_verify_test", "gpu_expect"),
+    *("gpu_conflicts_keep", "gpu_verify_test", "gpu_expect", "gpu_allow_disruption", "gpu_verify_uncordon"),
 )
 _KEYS = {"proxy": PROXY, "mirror": MIRROR, "rancher": RANCHER, "prometheus": PROMETHEUS, "test": TEST, "expect": EXPECT}
 _VERSIONS = {
@@ -60,7 +60,7 @@ def invalid(hosts: Mapping[str, HostSettings]) -> Iterator[Finding]:
     for host, settings in hosts.items():
         for name, problem in settings.problems.items():
             having.setdefault(f"{name}: {problem}", []).append(host)
-    seen = [line if len(names) == len(hosts) else f"{line} (on {listed(names)})" for line, names in having.items()]
+    seen = [f"{line} (on {listed(names)})" for line, names in having.items()]
     if seen:
         fix = "correct them; docs/variables.md lists all variables"
         yield Finding("options-invalid", "some variables are not valid", fix, seen)
@@ -102,7 +102,7 @@ def _misspelt(hosts: Mapping[str, HostSettings]) -> list[Finding]:
         for name in (name for name in settings.given if name not in settings.uses):
             meant = _nearest(name)
             if meant:
-                missed = meant in _MUST_NOT_BE_MISSED and settings.given[name] and not settings.values[meant]
+                missed = meant in _MUST_NOT_BE_MISSED and settings.given[name] not in (None, "", [], {})
                 severity = ERROR if missed else WARNING
                 fix = f"did you mean {meant}?" + " If it is your own, give it another name" * (severity == ERROR)
                 summary = f"nothing here reads the variable {name}"

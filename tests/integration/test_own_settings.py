@@ -6,7 +6,16 @@ from xml.etree import ElementTree
 import pytest
 
 from plugins.plugin_utils._variables import CLUSTER, variables
-from tests.integration.support import apply, cluster_state, end_gpu_job, policy, revisions, start_gpu_job, workload
+from tests.integration.support import (
+    apply,
+    cluster_state,
+    codes,
+    end_gpu_job,
+    policy,
+    revisions,
+    start_gpu_job,
+    workload,
+)
 from tests.lab import cluster
 from tests.lab.ansible import play, playbook
 from tests.lab.images import PAUSE, SILENT
@@ -121,6 +130,26 @@ def test_one_hosts_consent_does_not_reach_the_work_on_another():
     assert (done.verdicts["gpu-1"], revisions()) == ("change-interrupts-work", 1), done
     done = playbook("gpuops.bringup.uninstall", *having({"gpu-1": {"gpu_allow_disruption": True}}), gpu_hosts="gpu-1")
     assert (done.verdicts["gpu-1"], revisions()) == ("change-beyond-limit", 1), done
+
+
+def test_a_host_outside_the_limit_still_counts():
+    own = {"gpu-2": {"gpu_conflict_keep": ["ds/old"], "gpu_operator_values": {"mig": {"strategy": "mixed"}}}}
+    done = playbook("site.yml", *having(own), "--limit=gpu-1", gpu_allow_disruption=True)
+    assert codes(done.result("gpu_plan_info")) == ["settings-differ", "variable-unknown"], done
+    done = playbook("gpuops.bringup.verify", *having({"gpu-2": {"gpu_node_name": "gpu-1"}}), "--limit=gpu-2")
+    assert done.verdicts == {"gpu-2": "node-ambiguous"}, done
+
+
+def test_a_vaulted_value_is_a_secret_whatever_its_name(tmp_path):
+    (tmp_path / "key").write_text("key")
+    key, secret = f"--vault-password-file={tmp_path}/key", "Zq9licence4711"
+    encrypted = run("ansible-vault", "encrypt_string", key, secret, "--name=licence", input="")
+    values = "gpu_operator_values: {devicePlugin: {env: [{name: LICENSE, value: 'bob:{{ licence }}'}]}}"
+    (tmp_path / "own.yml").write_text(f"{values}\n{encrypted}")
+    flags = [*having({}), key, f"-e@{tmp_path}/own.yml", "--limit=gpu-1", "--diff"]
+    done = playbook("site.yml", *flags, gpu_report_dir=tmp_path)
+    assert (done.verdicts, "LICENSE" in done.stdout) == ({"gpu-1": "change-beyond-limit"}, True), done
+    assert secret not in done.output + (tmp_path / "gpu-report.json").read_text()
 
 
 def test_each_runtime_can_have_a_proxy_of_its_own():

@@ -3,6 +3,7 @@ from xml.etree import ElementTree
 
 import jsonschema
 import pytest
+import yaml
 
 from plugins.module_utils._findings import Finding
 from plugins.plugin_utils._report import files, model
@@ -92,3 +93,14 @@ def test_a_task_that_breaks_down_fails_the_host():
 def test_ready_is_not_passed():
     outcome = {"findings": [], "nodes": [{"name": "a", "status": "ready"}]}
     assert host_result("a", {}, outcome, own=False)["status"] == "unknown"
+
+
+@pytest.mark.parametrize("file", sorted(PROJECT.glob("roles/*/tasks/*.yml")), ids=lambda file: file.stem)
+def test_no_verdict_can_be_skipped_since_that_would_wipe_the_hosts_result(file):
+    def skippable(tasks, *, conditional):
+        for task in tasks:
+            under_when = conditional or "when" in task
+            yield from [task["name"]] if under_when and task.get("register") == "gpu_result" else []
+            yield from skippable(task.get("block", ()), conditional=under_when)
+
+    assert list(skippable(yaml.safe_load(file.read_text()), conditional=False)) == []

@@ -99,7 +99,8 @@ def test_values_are_compared_in_their_types(name, given, value, problem):
     ("odd", "expected"),
     [
         (host("gpu_conflict_keep"), [("variable-unknown", "error")]),
-        (host("gpu_conflict_keep", gpu_conflicts_keep=["x"]), [("variable-unknown", "warning")]),
+        (host("gpu_conflict_keep", gpu_conflicts_keep=["x"]), [("variable-unknown", "error")]),
+        (host("gpu_allow_disrupton", gpu_allow_disruption=True), [("variable-unknown", "error")]),
         (host("gpu_verify_timeouts"), [("variable-unknown", "warning")]),
         (host("gpu_rack"), []),
     ],

@@ -1,4 +1,4 @@
-"""Hosts that differ in a setting of the whole cluster."""
+"""Hosts whose settings contradict each other."""
 
 from __future__ import annotations
 
@@ -24,3 +24,8 @@ def settings_differ(setting: str, by_host: Mapping[str, Any]) -> Finding | None:
         _FIXES.get(setting, "give them one value, or import the playbook once for each cluster with its own gpu_hosts"),
         [f"{'another' if index else 'one'} value on {listed(names)}" for index, names in hosts.items()],
     )
+
+
+def ambiguous_node(reason: str) -> Finding:
+    fix = "give each host its own Node's name as gpu_node_name"
+    return Finding("node-ambiguous", "host and Node cannot be paired", fix, [reason])

@@ -10,7 +10,7 @@ from typing import Any, Iterator, Mapping, Sequence
 from .._findings import INFO, Finding, StopError, listed
 from .._host.model import HostFacts
 from .._model.consent import Consent
-from .disagreement import settings_differ
+from .disagreement import ambiguous_node, settings_differ
 from .nodes import not_found
 from .objects import Obj, name_of, search
 
@@ -132,10 +132,11 @@ def match(hosts: Sequence[Host], nodes: Sequence[Obj]) -> Matches:
             missing = replace(
                 not_found(host.name), evidence=[f"gpu_node_name is {host.node_name}"] if host.node_name else []
             )
-            findings.append(_ambiguous(host.name, f"it fits {listed(found)}") if found else missing)
+            findings.append(ambiguous_node(f"it fits {listed(found)}").on(host.name) if found else missing)
     for name, rivals in claims.items():
         if len(rivals) > 1 and any(host.active for host in rivals):
-            findings.append(_ambiguous(name, f"the hosts {listed(host.name for host in rivals)} all fit this Node"))
+            reason = f"the hosts {listed(host.name for host in rivals)} all fit this Node"
+            findings.append(ambiguous_node(reason).on(name))
     usable = {name: rivals[0] for name, rivals in claims.items() if len(rivals) == 1 and rivals[0].active}
     strangers = list(_other_machines(usable, nodes))
     for finding in strangers:
@@ -176,13 +177,3 @@ def _short(name: str) -> str:
         return str(ipaddress.ip_address(name))
     except ValueError:
         return name.partition(".")[0]
-
-
-def _ambiguous(name: str, reason: str) -> Finding:
-    return Finding(
-        "node-ambiguous",
-        "host and Node cannot be paired",
-        "give each host its own Node's name as gpu_node_name",
-        [reason],
-        name,
-    )

@@ -87,7 +87,8 @@ def unmatched(situation: Situation, candidates: Sequence[Candidate]) -> Iterator
                 yield Finding("keep-unmatched", summary, fix, seen[::-1], node)
         elif entry in situation.keep or not askers.isdisjoint(situation.scope):
             seen = [f"not looked at: {listed(unseen)}"] if unseen else []
-            yield Finding("keep-unmatched", summary, "correct it, or take it out", seen, severity=WARNING)
+            fix = "nothing to do, if it is on a host that was not looked at" if unseen else "correct it, or take it out"
+            yield Finding("keep-unmatched", summary, fix, seen, severity=WARNING)
 
 
 def _plain(entry: str) -> str:

@@ -1,20 +1,18 @@
 ---
-- name: Note the nodes whose device plugin will have to register again
+- name: Mark the nodes whose device plugin will have to register again, in case this run is interrupted
+  gpuops.bringup.gpu_conflicts:
+    plugin_restarts: "{{ gpu_plan.conflicts.plugin_restarts }}"
+    api_was_up: true
+  delegate_to: "{{ gpu_conflicts_cluster_host }}"
+  run_once: true
   when: (gpu_plan.conflicts.plugin_restarts and gpu_plan.conflicts.hosts) is truthy
-  block:
-    - name: Mark the nodes, so that an interrupted run is finished by the next
-      gpuops.bringup.gpu_conflicts:
-        plugin_restarts: "{{ gpu_plan.conflicts.plugin_restarts }}"
-        api_was_up: true
-      delegate_to: "{{ gpu_conflicts_cluster_host }}"
-      run_once: true
-      register: __gpu_step  # noqa: var-naming[no-role-prefix]
-      failed_when: false
+  register: __gpu_step  # noqa: var-naming[no-role-prefix]
+  failed_when: false
 
-    - name: Stop if they could not be marked
-      gpuops.bringup.gpu_verdict:
-        of: __gpu_step
-      register: gpu_result  # noqa: var-naming[no-role-prefix]
+- name: Stop if they could not be marked
+  gpuops.bringup.gpu_verdict:
+    of: __gpu_step
+  register: gpu_result  # noqa: var-naming[no-role-prefix]
 
 # Hosts come first, since a manifest on a server would put its objects back.
 - name: Save and stop what runs on the hosts
