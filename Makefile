@@ -6,7 +6,9 @@ IMPORTER := $(GPUOPS_CACHE)/galaxy-importer
 # ANSIBLE=2.22.1 runs the lab on that ansible-core, in a venv of its own.
 LAB_VENV := $(if $(ANSIBLE),$(GPUOPS_CACHE)/ansible-core-$(ANSIBLE),$(VENV))
 LAB := $(LAB_VENV)/bin/python -m tests.lab run
-FILES := $(wildcard tests/integration/test_*.py)
+# The longest file starts first, so that the two labs end together.
+LONGEST := tests/integration/test_upgrade_driver.py
+FILES := $(LONGEST) $(filter-out $(LONGEST),$(wildcard tests/integration/test_*.py))
 
 .PHONY: $(FILES) demo test lint archive unit integration molecule faults bench lab
 
