@@ -105,11 +105,6 @@ def recognise(
     return found
 
 
-def classify(image: str = "", command: Sequence[str] = (), variables: Iterable[str] = ()) -> str:
-    """The program that it seems to be."""
-    return recognise(image, command, (), list(variables)).program
-
-
 def other_work(started: Iterable[Command]) -> list[str]:
     """Those of the commands that do more than prepare for a program. Arguments may be secret, so they are not shown."""
     return [

@@ -38,9 +38,6 @@ class RoleAction(LocalAction):
             outcome = redacted(outcome)
         if "findings" in outcome:
             outcome["findings"] += [finding.as_dict() for finding in found]
-        if "every_slice" in self.module.ARGUMENTS:  # The proof, which the look at the metrics follows.
-            nodes = outcome.get("hosts", {}).items()
-            outcome["for_metrics"] = [node for host, node in nodes if self.known.of(host).values["gpu_verify_metrics"]]
         return outcome
 
     def _check(self, hosts: Collection[str], task_vars: Params) -> list[Finding]:

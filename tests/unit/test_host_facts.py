@@ -13,7 +13,7 @@ from plugins.module_utils._host.facts import gather
 from plugins.module_utils._host.faults import faults, self_tested
 from plugins.module_utils._host.model import Driver, HostFacts
 from plugins.module_utils._model.gpu import Gpu
-from plugins.module_utils._programs import classify
+from plugins.module_utils._programs import recognise
 from tests.lab import images
 from tests.lab.paths import CACHE, PROJECT
 from tests.unit.hosts import VERSION, Host
@@ -336,7 +336,7 @@ def test_the_kubelets_own_setting_beats_a_socket_that_is_merely_there(host):
     ],
 )
 def test_a_program_is_known_by_what_runs(image, command, variables, program):
-    assert classify(image, command, variables) == program
+    assert recognise(image, command, (), list(variables)).program == program
 
 
 @pytest.fixture

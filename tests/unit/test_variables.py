@@ -18,7 +18,7 @@ READ_BY = {
     "gpu_ssh": "roles/gpu_preflight/tasks/identify.yml",
     "gpu_node_name": "roles/gpu_preflight/tasks/identify.yml",
     "gpu_runtime_allow_disruption": "roles/gpu_runtime/tasks/handler.yml",
-    "gpu_verify_metrics": "plugins/plugin_utils/_role_action.py",
+    "gpu_verify_metrics": "plugins/action/gpu_verify_pod.py",
 }
 
 

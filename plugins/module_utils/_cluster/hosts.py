@@ -138,7 +138,7 @@ def match(hosts: Sequence[Host], nodes: Sequence[Obj]) -> Matches:
             reason = f"the hosts {listed(host.name for host in rivals)} all fit this Node"
             findings.append(ambiguous_node(reason).on(name))
     usable = {name: rivals[0] for name, rivals in claims.items() if len(rivals) == 1 and rivals[0].active}
-    strangers = list(_other_machines(usable, nodes))
+    strangers = list(_other_machines(usable, nodes)) if any(host.facts for host in usable.values()) else []
     for finding in strangers:
         del usable[str(finding.node)]
     return Matches(names, usable, findings + strangers)

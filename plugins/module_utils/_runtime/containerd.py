@@ -51,8 +51,8 @@ def observe(root: Path, platform: Platform) -> Runtime:
     runtime.restart_stops_containers = found.restart_stops_containers
     runtime.unit = None if platform.generates_config else SERVICE
     file = under(root, found.config_path)
-    runtime.config_version = version_of_file(read(file))
-    runtime.untyped_handlers = has_untyped_handlers(read(file))
+    config = read(file)
+    runtime.config_version, runtime.untyped_handlers = version_of_file(config), has_untyped_handlers(config)
     if version:
         dump = found.dump(str(file))
         runtime.error = dump.error or None

@@ -12,19 +12,19 @@ from .._cluster.resources import PODS, Query
 from .._cluster.watch import Watch
 from .._cluster.workloads import FEW_NODES, using_gpus
 from .._findings import listed
+from .._model import supply
 from .._progress import Progress
 
 _BINDING_SECONDS = 1  # The scheduler can still bind a pod that it placed just before the cordon.
 
 
 def by_node(api: Api, pods: Iterable[Obj]) -> dict[str, list[Obj]]:
-    """The operator also evicts a pod that names a GPU resource with the amount 0."""
-    running = [pod for pod in pods if not is_finished(pod)]
-    using = {id(pod) for pod in using_gpus(api, running)}
+    """`pods` can be all of a large cluster's, so only those that may count are held in memory."""
+    possible = [pod for pod in pods if not is_finished(pod) and (supply.gpu_use(pod) or _names_a_gpu(pod))]
+    using = {id(pod) for pod in using_gpus(api, possible)}
     found: dict[str, list[Obj]] = {}
-    for pod in running:
-        amounts = search("[containers, initContainers][][].resources.[limits, requests][]", pod["spec"])
-        if id(pod) in using or any(name.startswith((GPU, "nvidia.com/mig-")) for names in amounts for name in names):
+    for pod in possible:
+        if id(pod) in using or _names_a_gpu(pod):
             found.setdefault(pod["spec"].get("nodeName", ""), []).append(pod)
     return found
 
@@ -45,3 +45,9 @@ def await_end(api: Api, seconds: Mapping[str, int], write: Callable[[str], None]
                     return
                 progress.show({name: f"its GPU pods to end ({listed(map(full_name, jobs[name]))})" for name in left})
     yield from ((name, jobs.get(name, [])) for name in left)
+
+
+def _names_a_gpu(pod: Obj) -> bool:
+    """The operator evicts by a resource's prefix, even with the amount 0."""
+    amounts = search("[containers, initContainers][][].resources.[limits, requests][]", pod["spec"])
+    return any(name.startswith((GPU, "nvidia.com/mig-")) for names in amounts for name in names)

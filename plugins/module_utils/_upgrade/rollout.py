@@ -115,7 +115,7 @@ class Rollout:
         params = self._call.params
         own = {key: params[f"verify_{key}"] for key in _VERIFY_OPTIONS}
         entries = [_without_driver(self._entries[name]) for name in names]
-        given = {**params, **own, "api_was_up": True, "hosts": entries, "every_slice": True}
+        given = {**params, **own, "api_was_up": True, "hosts": entries}
         defaults = ArgumentSpecValidator(VERIFY).validate({}).validated_parameters
         options = {key: value if given.get(key) is None else given[key] for key, value in defaults.items()}
         outcome = verify.run(replace(self._call, params=options))
